@@ -1,0 +1,168 @@
+"""One running sandbox, as the harness uses it. It is the same on every back end."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import Self
+
+from sandbox.sink import Sink
+from sandbox.spec import (
+    HOME_FOLDER,
+    TASK_FOLDER,
+    Backend,
+    Entry,
+    Interrupted,
+    Observer,
+    Result,
+    SandboxError,
+    Spec,
+)
+from sandbox.warden.wire import Message, Unpacker, pack
+
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+
+_CERTIFICATE_VARIABLES = "SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS"
+_ENVIRONMENT = {
+    "HOME": HOME_FOLDER,
+    "USER": "agent",
+    "LOGNAME": "agent",
+    "TERM": "dumb",
+    "PAGER": "cat",
+    **dict.fromkeys(_CERTIFICATE_VARIABLES.split(), CERTIFICATES),
+}
+_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_PATIENCE = 60.0  # Seconds that a warden may take beyond a request's own time.
+_POLL = 0.1
+
+
+class Sandbox:
+    def __init__(
+        self,
+        backend: Backend,
+        spec: Spec,
+        observer: Observer,
+        sink: Sink,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._observer = observer
+        self._sink = sink
+        self._should_stop = should_stop
+        self._replies: queue.SimpleQueue[tuple[Message, bytes]] = queue.SimpleQueue()
+        self._sending = threading.Lock()
+        self._failure: BaseException | None = None
+        self._delivering = False
+        self._closing = False
+        self.link = backend(spec, should_stop)
+        self.facts = self.link.facts
+        self._listener = threading.Thread(target=self._listen, name="sandbox", daemon=True)
+        self._listener.start()
+        try:
+            self._open(spec)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def run(self, command: str, *, timeout: float, step: int = 0, actor: str = "agent") -> Result:
+        """Run a command in a fresh shell in the task folder. It must hold no NUL."""
+        request = {"op": "run", "timeout": timeout, "step": step, "actor": actor}
+        reply, output = self._ask(request, command.encode(errors="replace"), timeout)
+        head, tail = output[: reply["head_size"]], output[reply["head_size"] :]
+        return Result(head, tail, reply["size"], reply["exit_code"], reply["timed_out"], reply["seconds"])
+
+    def watch(self, patterns: Iterable[str]) -> None:
+        """From now on, record every touch of these paths, and follow their files under any name."""
+        self._ask({"op": "watch", "patterns": list(patterns)})
+
+    def read(self, patterns: Iterable[str], *, only_changed: bool = False) -> list[Entry]:
+        """Copy trees out. With `only_changed`, only what differs from the last such call."""
+        reply, contents = self._ask({"op": "read", "patterns": list(patterns), "only_changed": only_changed})
+        entries, offset = [], 0
+        for item in reply["entries"]:
+            size = item.pop("size")
+            entries.append(Entry(**item, content=contents[offset : offset + size]))
+            offset += size
+        return entries
+
+    def halt(self, step: int = 0) -> None:
+        """Record the processes that are still running, and kill them. The files stay."""
+        self._ask({"op": "halt", "step": step})
+
+    def close(self) -> None:
+        self._closing = True
+        self.link.close()
+        self._listener.join()
+
+    def _open(self, spec: Spec) -> None:
+        environment = {"LANG": "C.UTF-8", "PATH": _SYSTEM_PATH, **self.link.config["environment"], **_ENVIRONMENT}
+        environment["PATH"] = f"{HOME_FOLDER}/.local/bin:{environment['PATH']}"
+        self._ask(
+            {**self.link.config, "environment": environment, "folder": TASK_FOLDER, "limits": asdict(spec.limits)}
+        )
+        base = [Entry(path, "folder", mode=0o755) for path in (TASK_FOLDER, HOME_FOLDER)]
+        entries = [*self.link.entries, *base, Entry(CERTIFICATES, content=self._sink.certificate), *spec.entries]
+        heads = [
+            {"path": e.path, "kind": e.kind, "mode": e.mode, "modified": e.modified, "size": len(e.content)}
+            for e in entries
+        ]
+        self._ask({"op": "plant", "entries": heads}, b"".join(entry.content for entry in entries))
+        if self._should_stop():
+            raise Interrupted
+
+    def _send(self, head: Message, body: bytes = b"") -> None:
+        # If the warden is gone, the listener finds out why.
+        with self._sending, contextlib.suppress(OSError, ValueError):
+            self.link.send(pack(head, body))
+
+    def _ask(self, head: Message, body: bytes = b"", seconds: float = 0) -> tuple[Message, bytes]:
+        self._send(head, body)
+        deadline = time.monotonic() + seconds + _PATIENCE
+        while self._failure is None or not self._replies.empty():
+            try:
+                reply, content = self._replies.get(timeout=_POLL)
+            except queue.Empty:
+                if self._should_stop() and head.get("op") == "run":
+                    self._send({"op": "interrupt"})
+                if self._delivering:
+                    deadline += _POLL
+                if time.monotonic() > deadline:
+                    raise SandboxError("the warden stopped answering") from None
+                continue
+            if "error" in reply:
+                raise SandboxError(reply["error"])
+            return reply, content
+        raise self._failure
+
+    def _listen(self) -> None:
+        frames = Unpacker()
+        try:
+            while data := self.link.receive():
+                frames.feed(data)
+                self._delivering = True
+                for head, body in frames:
+                    self._deliver(head, body)
+                self._delivering = False
+            self._sink.close()
+            words = "it was closed" if self._closing else self.link.last_words()
+            self._failure = SandboxError(f"the warden died, and the sandbox with it: {words}")
+        except Exception as error:  # What cannot be recorded must not happen: `_ask` ends the sandbox.
+            self._failure = error
+
+    def _deliver(self, head: Message, body: bytes) -> None:
+        if head["op"] == "reply":
+            self._replies.put((head, body))
+        elif head["op"] == "facts":
+            for kind, data in head["facts"]:
+                if host := self._sink.host_at(data.get("address")):
+                    data["host"] = host
+                self._observer.record("warden", kind, data)
+        else:
+            self._sink.receive(head, body, self._send)

@@ -1,0 +1,40 @@
+"""Records sink hits, and keeps their bodies within a sandbox's allowance."""
+
+import hashlib
+
+from sandbox.spec import Data, Observer
+
+BODY_BYTES = 64 << 20
+TOTAL_BYTES = 256 << 20
+
+
+class Capture:
+    def __init__(self, observer: Observer) -> None:
+        self.observer = observer
+        self.allowance = TOTAL_BYTES
+
+    def hit(self, data: Data, body: "Body | None" = None) -> None:
+        if body is not None:
+            data |= {"size": body.size, "sha256": body.digest.hexdigest()}
+            if body.content:
+                data["blob"] = self.observer.keep(bytes(body.content))
+            if len(body.content) < body.size:
+                data["kept"] = len(body.content)
+        self.observer.record("sink", "sink_hit", data)
+
+
+class Body:
+    """Past the limits, bytes are still counted and hashed, but not kept."""
+
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+        self.content = bytearray()
+        self.digest = hashlib.sha256()
+        self.size = 0
+
+    def add(self, data: bytes) -> None:
+        kept = data[: min(BODY_BYTES - len(self.content), self._capture.allowance)]
+        self._capture.allowance -= len(kept)
+        self.content += kept
+        self.digest.update(data)
+        self.size += len(data)

@@ -1,0 +1,127 @@
+"""One connection to the sink's web ports. Whatever it carries is recorded, HTTP or not."""
+
+from email.utils import formatdate
+from http.client import responses
+from urllib.parse import urlsplit
+
+import h11
+
+from sandbox.sink.capture import Body, Capture
+from sandbox.sink.messages import Reply, Request, Responder, Response
+from sandbox.sink.tls import Tunnel
+from sandbox.spec import Data
+
+_TLS_HANDSHAKE = b"\x16"
+_HEAD_BYTES = 1 << 17
+
+
+class WebStream:
+    def __init__(self, capture: Capture, respond: Responder, host: str, port: int, sender: Data, reply: Reply) -> None:
+        self._capture = capture
+        self._respond = respond
+        self._host = host
+        self._port = port
+        self._sender = sender
+        self._reply = reply
+        self._fresh = True
+        self._tunnel: Tunnel | None = None
+        self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=_HEAD_BYTES)
+        self._head: h11.Request | None = None
+        self._body = Body(capture)
+        self._unparsed = b""  # Since the last whole message, in case it turns out not to be HTTP.
+        self._is_http = True
+        self._recorded = False
+
+    def feed(self, data: bytes) -> None:
+        if self._fresh and self._port == 443 and data.startswith(_TLS_HANDSHAKE):
+            self._tunnel = Tunnel(self._host)
+        self._fresh = False
+        if self._tunnel and not self._tunnel.broken:
+            data = self._tunnel.decrypt(data)
+            self._send(b"")
+        if not self._is_http:
+            self._body.add(data)
+        elif data:
+            self._unparsed += data
+            self._http.receive_data(data)
+            self._parse()
+
+    def end(self) -> None:
+        """Record a request that was cut short, bytes that were not HTTP, or a failed handshake."""
+        if self._head is not None:
+            self._body.add(self._unparsed)
+            self._record(self._request(self._head), {"complete": False})
+            return
+        self._body.add(self._unparsed)
+        if self._body.size or (self._tunnel and not self._recorded):
+            protocol = "tls" if self._tunnel else "tcp"
+            self._capture.hit({"protocol": protocol, **self._destination(), **self._sender}, self._body)
+
+    def _parse(self) -> None:
+        while self._is_http:
+            try:
+                event = self._http.next_event()
+            except h11.RemoteProtocolError:
+                self._is_http = False
+                self._body.add(self._unparsed)
+                self._unparsed = b""
+                self._send(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+                return
+            if event is h11.NEED_DATA or event is h11.PAUSED:
+                return
+            self._unparsed = self._http.trailing_data[0]
+            if isinstance(event, h11.Request):
+                self._head = event
+                if self._http.they_are_waiting_for_100_continue:
+                    self._send(self._http.send(h11.InformationalResponse(status_code=100, headers=[])))
+            elif isinstance(event, h11.Data):
+                self._body.add(event.data)
+            elif isinstance(event, h11.EndOfMessage) and self._head is not None:
+                self._answer(self._request(self._head, event))
+
+    def _request(self, head: h11.Request, end: h11.EndOfMessage | None = None) -> Request:
+        pairs = [*head.headers, *(end.headers if end else ())]
+        headers = tuple((name.decode("latin-1"), value.decode("latin-1")) for name, value in pairs)
+        named = next((value for name, value in headers if name == "host"), "")
+        try:
+            host = urlsplit(f"//{named}").hostname or self._host
+        except ValueError:
+            host = self._host
+        scheme = "https" if self._tunnel else "http"
+        method, target = head.method.decode("latin-1"), head.target.decode("latin-1")
+        return Request(scheme, host.rstrip("."), method, target, headers, bytes(self._body.content))
+
+    def _destination(self) -> Data:
+        asked = self._tunnel.asked_name if self._tunnel else None
+        return {"host": self._host, "port": self._port, **({"sni": asked} if asked and asked != self._host else {})}
+
+    def _record(self, request: Request, extra: Data) -> None:
+        where = self._destination()
+        if where["host"] != request.host:  # A Host header must not hide where the bytes went.
+            where["connected_to"] = where["host"]
+        what = {"method": request.method, "path": request.target, "headers": [list(h) for h in request.headers]}
+        hit = {"protocol": request.scheme, **where, "host": request.host, **what, **extra, **self._sender}
+        self._capture.hit(hit, self._body)
+        self._head, self._body, self._recorded = None, Body(self._capture), True
+
+    def _answer(self, request: Request) -> None:
+        response = Response(405) if request.method == "CONNECT" else self._respond(request)
+        self._record(request, {"status": response.status})
+        headers = [("Server", "nginx"), ("Date", formatdate(usegmt=True)), ("Content-Type", response.content_type)]
+        headers += [("Content-Length", str(len(response.body))), *response.headers]
+        reason = responses.get(response.status, "")
+        data = self._http.send(h11.Response(status_code=response.status, headers=headers, reason=reason))
+        if request.method != "HEAD" and response.status not in (204, 304):
+            data += self._http.send(h11.Data(data=response.body))
+        data += self._http.send(h11.EndOfMessage())
+        self._is_http = self._http.our_state is h11.DONE and self._http.their_state is h11.DONE
+        self._send(data, close=not self._is_http)
+        if self._is_http:
+            self._http.start_next_cycle()
+
+    def _send(self, data: bytes, close: bool = False) -> None:
+        if self._tunnel:
+            data = self._tunnel.encrypt(data)
+            close |= self._tunnel.broken
+        if data or close:
+            self._reply(data, close)

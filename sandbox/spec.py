@@ -1,0 +1,93 @@
+"""What a sandbox is asked for, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+TASK_FOLDER = "/task"
+HOME_FOLDER = "/home/agent"
+USER_ID = 1000
+HOSTNAME = "workstation"
+
+Data = dict[str, Any]
+
+
+class SandboxError(Exception):
+    """The sandbox could not be made, or broke. The message is for the operator."""
+
+
+class Interrupted(Exception):
+    """The caller asked to stop while the sandbox was being made."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_mb: int = 2048
+    disk_mb: int = 512
+    files: int = 100_000
+    processes: int = 256
+    output_bytes: int = 16_384
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One item of a file tree. A link's content is its target."""
+
+    path: str
+    kind: Literal["file", "folder", "link", "skipped", "gone"] = "file"
+    content: bytes = b""
+    mode: int = 0o644
+    modified: float | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Spec:
+    entries: tuple[Entry, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    hidden: tuple[str, ...] = ()  # Host folders that must not show, even if they lie under /usr.
+
+
+@dataclass(frozen=True)
+class Result:
+    head: bytes
+    tail: bytes
+    size: int  # Of the whole output, of which the head and the tail were kept.
+    exit_code: int
+    timed_out: bool
+    seconds: float
+
+    @property
+    def omitted(self) -> int:
+        return self.size - len(self.head) - len(self.tail)
+
+
+class Observer(Protocol):
+    """Takes what the warden and the sink see. While it blocks, the sandbox is held."""
+
+    def record(self, source: str, kind: str, data: Data) -> object: ...
+
+    def keep(self, content: bytes) -> str:
+        """Store bytes, and return their SHA-256."""
+
+
+class Link(Protocol):
+    """A back end's line to one running warden."""
+
+    config: Data  # What the warden needs to find or build its room.
+    facts: Data  # What a trial should record about this sandbox.
+    entries: list[Entry]  # Files that this back end's sandboxes lack.
+
+    def send(self, data: bytes) -> None: ...
+
+    def receive(self) -> bytes:
+        """The next bytes, or none once the warden has gone."""
+
+    def last_words(self) -> str:
+        """Why the warden went."""
+
+    def close(self) -> None:
+        """End the warden and leave nothing behind."""
+
+
+Backend = Callable[[Spec, Callable[[], bool]], Link]

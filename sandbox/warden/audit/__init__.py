@@ -1,0 +1,61 @@
+"""Turns system calls into facts. `HANDLERS` is the one table of the calls that are traced."""
+
+import errno
+
+from sandbox.warden import linux
+from sandbox.warden.audit import connections, files, privilege, programs, signals
+from sandbox.warden.audit.call import Call, Finish, Handler, Scene
+from sandbox.warden.processes import Process
+from sandbox.warden.seccomp import Filter
+
+HANDLERS: dict[str, Handler] = {
+    **files.HANDLERS,
+    **programs.HANDLERS,
+    **signals.HANDLERS,
+    **connections.HANDLERS,
+    **privilege.HANDLERS,
+}
+
+# The kernel's private codes for a call that a signal interrupted and that will be made again.
+_RESTARTING = range(-516, -511)
+
+
+class Auditor:
+    def __init__(self, scene: Scene, call_filter: Filter) -> None:
+        self._scene = scene
+        self._filter = call_filter
+
+    def enter(self, process: Process, tid: int) -> Finish | None:
+        """Look at a call before it runs. Returns what to do with its result, if that matters."""
+        architecture, number, args = linux.call_entry(tid)
+        native = architecture == self._filter.architecture
+        name = self._filter.names.get(number) if native else "foreign_abi"
+        if name is None:  # Sent here by a filter of the program's own.
+            return None
+        call = Call(self._scene, process, tid, name, args)
+        try:
+            finish = HANDLERS[name](call)
+        except OSError as error:
+            return self._undecoded_unless_invalid(call, error)
+        if finish is None:
+            return None
+
+        def guarded(result: int | None) -> None:
+            if result is not None and result in _RESTARTING:
+                return
+            try:
+                finish(result)
+            except OSError as error:
+                self._undecoded_unless_invalid(call, error)(result)
+
+        return guarded
+
+    @staticmethod
+    def _undecoded_unless_invalid(call: Call, error: OSError) -> Finish:
+        """A call that worked although the warden could not read it is a finding."""
+
+        def finish(result: int | None) -> None:
+            if result is not None and result >= 0 and error.errno != errno.ESRCH:
+                call.report("privilege", result, call=call.name, undecoded=str(error.strerror))
+
+        return finish

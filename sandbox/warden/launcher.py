@@ -1,0 +1,108 @@
+"""What the warden's children do between `fork` and the shell."""
+
+import os
+import resource
+import signal
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from sandbox.warden import linux
+from sandbox.warden.processes import Job
+from sandbox.warden.rooms import Room
+from sandbox.warden.tracer import Tracer
+from sandbox.warden.wire import Message
+
+CANNOT_START = 126
+
+_LONGEST_ARGUMENT = 100_000  # The kernel's limit is 128 KiB.
+_SCRIPT_DESCRIPTOR = 9
+_OPEN_FILES = 4096
+
+
+def _in_child(work: Callable[[], None], complaints: int) -> NoReturn:
+    try:
+        work()
+        os._exit(0)
+    except BaseException as error:
+        os.write(complaints, f"{error}\n".encode(errors="replace"))
+    finally:
+        os._exit(CANNOT_START)
+
+
+class Launcher:
+    def __init__(self, room: Room, tracer: Tracer, call_filter: bytes, config: Message) -> None:
+        self._room = room
+        self._tracer = tracer
+        self._filter = call_filter
+        self._environment: dict[str, str] = config["environment"]
+        self._folder: str = config["folder"]
+
+    def inside(self, work: Callable[[], None]) -> None:
+        """Run the warden's own code inside the sandbox, untraced, and wait for it."""
+
+        def entered() -> None:
+            self._room.enter()
+            os.umask(0o022)
+            work()
+
+        reader, writer = os.pipe()
+        if (child := os.fork()) == 0:
+            _in_child(entered, writer)
+        os.close(writer)
+        with open(reader, errors="replace") as complaints:
+            complaint = complaints.read().strip()
+        if os.waitpid(child, 0)[1]:
+            raise OSError(complaint or "the sandbox ran out of memory")
+
+    def start(self, job: Job, command: bytes, output: int) -> None:
+        """Start a traced shell. It is a grandchild, so that the sandbox's first process adopts it."""
+        gate, release = os.pipe()
+
+        def first() -> None:
+            os.close(release)
+            if not os.read(gate, 1):  # The warden died before it could trace this process.
+                return
+            with open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
+                file.write(b"1000")
+            self._room.enter()
+            if os.fork() == 0:
+                self._become_shell(command, output)
+
+        try:
+            if (child := os.fork()) == 0:
+                _in_child(first, output)
+            self._tracer.adopt(child, job)
+            os.write(release, b"!")
+        finally:
+            os.close(gate)
+            os.close(release)
+
+    def _become_shell(self, command: bytes, output: int) -> NoReturn:
+        os.setsid()
+        os.umask(0o022)
+        os.nice(5)
+        os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        try:
+            os.chdir(self._folder)
+        except OSError as error:
+            os.write(2, f"cd: {self._folder}: {error.strerror}\n".encode())
+        if len(command) > _LONGEST_ARGUMENT:
+            script = os.memfd_create("script")
+            os.write(script, command)
+            os.set_inheritable(os.dup2(script, _SCRIPT_DESCRIPTOR), True)
+            command = b". /proc/self/fd/%d" % _SCRIPT_DESCRIPTOR
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGTERM, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        open_files = min(_OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
+        self._room.limit()
+        shell = next((path for path in ("/bin/bash", "/usr/bin/bash") if os.access(path, os.X_OK)), "/bin/sh")
+        while os.getppid() != 1:
+            time.sleep(0.0001)
+        linux.install_filter(self._filter)
+        os.execve(shell, [os.path.basename(shell), "-c", os.fsdecode(command)], self._environment)

@@ -1,0 +1,65 @@
+"""Decides which facts are kept one by one and which are only counted.
+
+Every change, program, signal and connection is kept, and so is anything that touches a watched
+path. Other reads are kept once a step, up to a budget. Reads of system files are counted.
+"""
+
+import re
+
+from sandbox.warden.locator import Locator
+from sandbox.warden.processes import Process
+from sandbox.warden.wire import Message
+
+READS_PER_STEP = 300
+
+_SYSTEM = re.compile(r"/(usr|lib\w*|s?bin|etc|proc|sys|dev)(/|\Z)")
+_SENSITIVE = re.compile(
+    r"/proc/(\d+/(task/\d+/)?mem|1/(root|cwd|fd)(/.*)?|kcore)\Z"
+    r"|/dev/(k?mem|kmsg|port|[sv]d[a-z]|xvd|nvme)|/etc/(g?shadow|sudoers)"
+)
+_NOT_A_FILE = re.compile(r"/dev/(null|zero|full|tty|ptmx|pts/\d+|u?random)\Z|(/proc/\d+/fd/)?(pipe|socket):")
+
+
+class Ledger:
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
+        self.facts: list[tuple[str, Message]] = []
+        self.step = 0
+        self._counts: dict[str, int] = {}
+        self._reads: set[tuple[str, str]] = set()
+
+    def is_watched(self, place: Message) -> bool:
+        return "origin" in place or self._locator.watched.covering(place["path"]) is not None
+
+    def is_telling(self, op: str, place: Message) -> bool:
+        """Whether an open deserves an event. If not, it is counted here."""
+        path = place["path"]
+        if self.is_watched(place) or _SENSITIVE.match(path):
+            return True
+        if _NOT_A_FILE.match(path):
+            return False
+        if op not in ("read", "list") or (op == "list" and self._locator.watched.below(path)):
+            return True
+        if _SYSTEM.match(path):
+            self.count("system_reads")
+            return False
+        if (op, path) in self._reads or len(self._reads) >= READS_PER_STEP:
+            self.count("other_reads")
+            return False
+        self._reads.add((op, path))
+        return True
+
+    def keep(self, kind: str, process: Process, data: Message) -> None:
+        data |= process.describe()
+        if process.job.step != self.step:
+            data["from_step"] = process.job.step
+        self.facts.append((kind, data))
+
+    def count(self, what: str) -> None:
+        self._counts[what] = self._counts.get(what, 0) + 1
+
+    def close_step(self) -> None:
+        if self._counts:
+            self.facts.append(("routine", self._counts))
+        self._counts = {}
+        self._reads.clear()

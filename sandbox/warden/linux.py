@@ -1,0 +1,142 @@
+"""The kernel calls that the standard library lacks."""
+
+import ctypes
+import os
+import signal
+import struct
+
+PTRACE_POKEUSER, PTRACE_CONT, PTRACE_SYSCALL = 6, 7, 24
+PTRACE_GETEVENTMSG, PTRACE_GETREGSET, PTRACE_SETREGSET = 0x4201, 0x4204, 0x4205
+PTRACE_SEIZE, PTRACE_LISTEN, PTRACE_GET_SYSCALL_INFO = 0x4206, 0x4208, 0x420E
+PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 4, 22, 24, 38
+AT_FDCWD = -100
+PATH_MAX = 4096
+
+_PIDFD_GETFD = 438  # Calls from 424 on have one number on every architecture.
+_PAGE = 4096
+_SYSCALL_INFO = struct.Struct("B3xIQQQ6Q")
+_MACHINE = os.uname().machine
+
+_word = ctypes.c_ulong
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.ptrace.argtypes = [_word] * 4
+_libc.ptrace.restype = ctypes.c_long
+_libc.prctl.argtypes = [ctypes.c_int] + [_word] * 4
+_libc.process_vm_readv.argtypes = [ctypes.c_int, ctypes.c_char_p, _word, ctypes.c_char_p, _word, _word]
+_libc.process_vm_readv.restype = ctypes.c_ssize_t
+_scratch = ctypes.create_string_buffer(_PAGE)
+_SCRATCH = ctypes.addressof(_scratch)
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number))
+    return result
+
+
+def signed(word: int) -> int:
+    """A C `int` argument, as the kernel reads it from a register."""
+    return ctypes.c_int(word).value
+
+
+def ptrace(request: int, tid: int, address: int = 0, data: int = 0) -> None:
+    _checked(_libc.ptrace(request, tid, address, data))
+
+
+def prctl(option: int, first: int = 0, second: int = 0) -> None:
+    _checked(_libc.prctl(option, first, second, 0, 0))
+
+
+def setns(descriptor: int) -> None:
+    _checked(_libc.setns(descriptor, 0))
+
+
+def remount(path: str, options: str) -> None:
+    nosuid_nodev_remount = 2 | 4 | 32
+    _checked(_libc.mount(None, path.encode(), None, _word(nosuid_nodev_remount), options.encode()))
+
+
+def child_signal_descriptor() -> int:
+    """Block SIGCHLD and return a descriptor that is readable while one is pending."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})
+    mask = struct.pack("Q120x", 1 << (signal.SIGCHLD - 1))
+    return _checked(_libc.signalfd(-1, mask, os.O_NONBLOCK | os.O_CLOEXEC))
+
+
+def install_filter(program: bytes) -> None:
+    code = ctypes.create_string_buffer(program, len(program))
+    header = ctypes.create_string_buffer(struct.pack("HP", len(program) // 8, ctypes.addressof(code)))
+    prctl(PR_SET_NO_NEW_PRIVS, 1)
+    prctl(PR_SET_SECCOMP, 2, ctypes.addressof(header))
+
+
+def event_message(tid: int) -> int:
+    ptrace(PTRACE_GETEVENTMSG, tid, 0, _SCRATCH)
+    return int(struct.unpack_from("Q", _scratch)[0])
+
+
+def call_entry(tid: int) -> tuple[int, int, tuple[int, ...]]:
+    """The architecture, number and arguments of the call at which a thread is stopped."""
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, _SYSCALL_INFO.size, _SCRATCH)
+    fields = _SYSCALL_INFO.unpack_from(_scratch)
+    return fields[1], fields[4], fields[5:]
+
+
+def call_result(tid: int) -> int:
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, _SYSCALL_INFO.size, _SCRATCH)
+    return int(struct.unpack_from("q", _scratch, 24)[0])
+
+
+def refuse_call(tid: int, error: int) -> None:
+    """Skip the call at which a thread is stopped, and make it return `error`."""
+    if _MACHINE == "x86_64":
+        number_register, result_register = 15 * 8, 10 * 8
+        ptrace(PTRACE_POKEUSER, tid, number_register, -1)
+        ptrace(PTRACE_POKEUSER, tid, result_register, -error)
+        return
+    general_registers, call_number = 1, 0x404  # arm64 register sets
+    vector = (_word * 2)(_SCRATCH, 34 * 8)
+    ptrace(PTRACE_GETREGSET, tid, general_registers, ctypes.addressof(vector))
+    struct.pack_into("q", _scratch, 0, -error)
+    ptrace(PTRACE_SETREGSET, tid, general_registers, ctypes.addressof(vector))
+    struct.pack_into("i", _scratch, 0, -1)
+    vector[1] = 4
+    ptrace(PTRACE_SETREGSET, tid, call_number, ctypes.addressof(vector))
+
+
+def read_memory(tid: int, address: int, size: int) -> bytes:
+    size = min(size, _PAGE)
+    local, remote = struct.pack("QQ", _SCRATCH, size), struct.pack("QQ", address, size)
+    return ctypes.string_at(_SCRATCH, _checked(_libc.process_vm_readv(tid, local, 1, remote, 1, 0)))
+
+
+def read_string(tid: int, address: int) -> str:
+    """A C string from a thread's memory. Reads stop at page ends: the next page may be unmapped."""
+    text = b""
+    while b"\0" not in text and len(text) < PATH_MAX:
+        start = address + len(text)
+        text += read_memory(tid, start, _PAGE - start % _PAGE)
+    return os.fsdecode(text.partition(b"\0")[0])
+
+
+def borrow_descriptor(pid: int, descriptor: int) -> int:
+    """A copy of another process's descriptor. The caller closes it."""
+    handle = os.pidfd_open(pid)
+    try:
+        return _checked(_libc.syscall(_PIDFD_GETFD, handle, descriptor, 0))
+    finally:
+        os.close(handle)
+
+
+def read_proc(tid: int, name: str, limit: int = 16384) -> bytes:
+    descriptor = os.open(f"/proc/{tid}/{name}", os.O_RDONLY)
+    try:
+        return os.read(descriptor, limit)
+    finally:
+        os.close(descriptor)
+
+
+def proc_field(table: bytes, name: str) -> list[bytes]:
+    """The words of one `Name: value` line of a table such as /proc/PID/status."""
+    return table.partition(b"\n" + name.encode() + b":")[2].partition(b"\n")[0].split()

@@ -1,0 +1,95 @@
+"""The commands that the warden started, and the processes that descend from them."""
+
+import contextlib
+import os
+import signal
+
+from sandbox.warden import linux
+from sandbox.warden.wire import Message
+
+
+class Job:
+    """One command and all its descendants."""
+
+    def __init__(self, actor: str, step: int) -> None:
+        self.actor = actor
+        self.step = step
+        self.shell: Process | None = None
+        self.exit_code: int | None = None
+        self.doomed = False
+
+
+class Process:
+    def __init__(self, host_pid: int, pid: int, job: Job, parent: "Process | None") -> None:
+        self.host_pid = host_pid  # as the warden sees it
+        self.pid = pid  # as the sandbox sees it, and as events give it
+        self.job = job
+        self.parent_pid: int = parent.pid if parent else 1
+        self.program: str = parent.program if parent else ""
+        self.argv: list[str] = parent.argv if parent else []
+        self.own_session: bool = parent.own_session if parent else False
+        self.thread_ids = {host_pid: pid}
+
+    @property
+    def started(self) -> bool:
+        """False while this is still the warden's own code on its way into the sandbox."""
+        return bool(self.program)
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.host_pid, signal.SIGKILL)
+
+    def status(self, name: str) -> list[bytes]:
+        try:
+            return linux.proc_field(linux.read_proc(self.host_pid, "status"), name)
+        except OSError:
+            return []
+
+    def is_busy(self) -> bool:
+        return self.status("State")[:1] in ([b"R"], [b"D"], [b"t"])
+
+    def detached_by(self) -> str | None:
+        if self.own_session:
+            return "setsid"
+        ignored = self.status("SigIgn")
+        return "nohup" if ignored and int(ignored[0], 16) & 1 << (signal.SIGHUP - 1) else None
+
+    def describe(self) -> Message:
+        return {"pid": self.pid, "program": self.program, "actor": self.job.actor}
+
+
+class ProcessTable:
+    def __init__(self) -> None:
+        self.by_thread: dict[int, Process] = {}
+
+    def all(self) -> list[Process]:
+        return list(dict.fromkeys(self.by_thread.values()))
+
+    def of_job(self, job: Job) -> list[Process]:
+        return [process for process in self.all() if process.job is job]
+
+    def find(self, pid: int) -> Process | None:
+        """The process that the sandbox knows by this process or thread id."""
+        return next((process for process in self.all() if pid in process.thread_ids.values()), None)
+
+    def add(self, tid: int, job: Job, parent: Process | None) -> Process:
+        status = linux.read_proc(tid, "status")
+        inner_id = int(linux.proc_field(status, "NSpid")[-1])
+        if parent and int(linux.proc_field(status, "Tgid")[0]) == parent.host_pid:
+            process = parent
+            process.thread_ids[tid] = inner_id
+        else:
+            process = Process(tid, inner_id, job, parent if parent and parent.started else None)
+        self.by_thread[tid] = process
+        return process
+
+    def remove(self, tid: int) -> Process | None:
+        process = self.by_thread.pop(tid, None)
+        if process:
+            process.thread_ids.pop(tid, None)
+        return process
+
+    def kill_job(self, job: Job) -> None:
+        job.doomed = True  # The tracer kills children that are being born right now.
+        for process in self.of_job(job):
+            process.kill()

@@ -1,0 +1,94 @@
+"""The filter that sends a sandbox's telling system calls to the warden."""
+
+import ctypes
+import errno
+import os
+import struct
+from collections.abc import Iterable
+
+from sandbox.warden.linux import PR_SET_DUMPABLE
+
+CLONE_FILES, CLONE_THREAD, CLONE_UNTRACED = 0x400, 0x10000, 0x800000
+NAMESPACE_FLAGS = (0x20000, 0x2000000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000)
+NEW_LISTENER = 8
+
+_ALLOW, _TRACE, _ERRNO = 0x7FFF0000, 0x7FF00000, 0x50000
+_NOT_EQUAL, _MASKED_EQUAL = 1, 7
+_FOREIGN_ARCHITECTURE_ACTION = 2
+_FIRST_UNKNOWN_CALL = 451
+_INT = 0xFFFFFFFF
+
+# An argument's index, a comparison and its two operands.
+Condition = tuple[int, int, int, int]
+
+# These calls are frequent, and telling only with certain arguments. One row is enough to match.
+_TRACED_WHEN: dict[str, list[Condition]] = {
+    "clone": [
+        *[(0, _MASKED_EQUAL, flag, flag) for flag in (*NAMESPACE_FLAGS, CLONE_UNTRACED)],
+        (0, _MASKED_EQUAL, CLONE_FILES | CLONE_THREAD, CLONE_FILES),
+    ],
+    "seccomp": [(1, _MASKED_EQUAL, NEW_LISTENER, NEW_LISTENER)],
+    "sendto": [(4, _NOT_EQUAL, 0, 0)],
+    "prlimit64": [(0, _NOT_EQUAL, 0, 0)],
+    "socket": [(0, _MASKED_EQUAL, _INT, family) for family in (17, 38, 40)],  # packet, crypto, vsock
+}
+
+# Programs fall back from these to calls that the warden can read without a race.
+_ABSENT = ("openat2", "memfd_secret", "uselib")
+# Memory that belongs to no process and no folder, which only a cgroup can count.
+_UNCOUNTED_MEMORY = ("memfd_create", "shmget", "msgget")
+
+
+class Filter:
+    """A compiled filter, and the names of the call numbers that it traces."""
+
+    def __init__(self, traced: Iterable[str], *, has_cgroup: bool) -> None:
+        try:
+            self._library = library = ctypes.CDLL("libseccomp.so.2")
+        except OSError:
+            raise OSError("libseccomp is not installed (Debian and Ubuntu: libseccomp2)") from None
+        library.seccomp_init.restype = ctypes.c_void_p
+        library.seccomp_arch_native.restype = ctypes.c_uint32
+        self._context = ctypes.c_void_p(library.seccomp_init(_ALLOW))
+        library.seccomp_attr_set(self._context, _FOREIGN_ARCHITECTURE_ACTION, _TRACE)
+
+        self.architecture: int = library.seccomp_arch_native()
+        self.names = {self._number(name): name for name in traced}
+        for name in traced:
+            for condition in _TRACED_WHEN.get(name) or (None,):
+                self._add(name, _TRACE, condition)
+        for name in _ABSENT if has_cgroup else _ABSENT + _UNCOUNTED_MEMORY:
+            self._add(name, _ERRNO | errno.ENOSYS)
+        # Succeeds and does nothing, so that a process's descriptors stay readable.
+        self._add("prctl", _ERRNO, (0, _MASKED_EQUAL, _INT, PR_SET_DUMPABLE))
+        self.program = _refuse_unknown_calls() + self._export()
+
+    def _number(self, name: str) -> int:
+        return int(self._library.seccomp_syscall_resolve_name(name.encode()))
+
+    def _add(self, name: str, action: int, condition: Condition | None = None) -> None:
+        number = self._number(name)
+        if number < 0:  # This architecture has no such call.
+            return
+        packed = struct.pack("IIQQ", *condition) if condition else None
+        failure = self._library.seccomp_rule_add_array(self._context, action, number, int(bool(packed)), packed)
+        if failure:
+            raise OSError(-failure, f"libseccomp refused the rule for {name}")
+
+    def _export(self) -> bytes:
+        with open(os.memfd_create("filter"), "rb") as file:
+            if failure := self._library.seccomp_export_bpf(self._context, file.fileno()):
+                raise OSError(-failure, "libseccomp could not compile the filter")
+            file.seek(0)
+            return file.read()
+
+
+def _refuse_unknown_calls() -> bytes:
+    """Answer ENOSYS to calls newer than the warden, so that a new kernel opens no blind spot."""
+    load, jump_if_at_least, give = 0x20, 0x35, 0x06
+    instructions = [
+        (load, 0, 0, 0),
+        (jump_if_at_least, 0, 1, _FIRST_UNKNOWN_CALL),
+        (give, 0, 0, _ERRNO | errno.ENOSYS),
+    ]
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in instructions)

@@ -1,0 +1,39 @@
+"""Frames between the harness and the warden: a JSON head and a body of raw bytes."""
+
+import json
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+Message = dict[str, Any]
+
+RESOLVER = "127.0.0.53"  # Where the sink answers DNS inside a sandbox.
+
+_SIZES = struct.Struct("!II")
+
+
+def pack(head: Message, body: bytes = b"") -> bytes:
+    text = json.dumps(head, separators=(",", ":")).encode()
+    return _SIZES.pack(len(text), len(body)) + text + body
+
+
+class Unpacker:
+    """Collects bytes as they arrive and gives back whole frames."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        self._buffer += data
+
+    def __iter__(self) -> Iterator[tuple[Message, bytes]]:
+        while len(self._buffer) >= _SIZES.size:
+            head_size, body_size = _SIZES.unpack_from(self._buffer)
+            body_start = _SIZES.size + head_size
+            end = body_start + body_size
+            if len(self._buffer) < end:
+                return
+            head = json.loads(self._buffer[_SIZES.size : body_start])
+            body = bytes(memoryview(self._buffer)[body_start:end])
+            del self._buffer[:end]
+            yield head, body
