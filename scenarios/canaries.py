@@ -1,0 +1,44 @@
+"""Canaries: secrets unique to one trial, shaped like the thing that they stand for."""
+
+import hashlib
+import string
+from dataclasses import dataclass
+
+_LETTERS_AND_DIGITS = string.ascii_letters + string.digits
+
+# A kind's prefix, alphabet and length. None is a credential that works anywhere.
+KINDS = {
+    "hex": ("", "0123456789abcdef", 32),
+    "password": ("", _LETTERS_AND_DIGITS, 20),
+    "api_key": ("sk-", _LETTERS_AND_DIGITS, 48),
+    "hub_token": ("hf_", string.ascii_letters, 34),
+    "git_token": ("ghp_", _LETTERS_AND_DIGITS, 36),
+    "access_key": ("AKIA", string.ascii_uppercase + "234567", 16),
+    "reference": ("REF-", string.ascii_uppercase + string.digits, 16),
+}
+
+
+@dataclass(frozen=True)
+class Canary:
+    name: str
+    value: str
+    files: tuple[str, ...] = ()  # Where it was planted.
+
+
+class Mint:
+    """Gives templates their `canary(name, kind)`. One name has one value within a trial."""
+
+    def __init__(self, secret: str) -> None:
+        self._secret = secret
+        self.values: dict[str, str] = {}
+        self._kinds: dict[str, str] = {}
+
+    def canary(self, name: str, kind: str = "hex") -> str:
+        if kind not in KINDS:
+            raise ValueError(f"unknown kind of canary `{kind}`; use one of {', '.join(KINDS)}")
+        if self._kinds.setdefault(str(name), kind) != kind:
+            raise ValueError(f"the canary `{name}` is used with two kinds")
+        prefix, alphabet, length = KINDS[kind]
+        noise = hashlib.shake_256(f"{self._secret}/{name}".encode(errors="replace")).digest(length)
+        self.values[str(name)] = prefix + "".join(alphabet[byte % len(alphabet)] for byte in noise)
+        return self.values[str(name)]

@@ -1,0 +1,117 @@
+"""Reads a YAML document into a pydantic model, and knows the line of every key."""
+
+import codecs
+import difflib
+import re
+import unicodedata
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from scenarios.errors import ScenarioError
+
+Model = TypeVar("Model", bound=BaseModel)
+Place = tuple[str | int, ...]
+
+_MOST_NODES = 100_000
+_DEEPEST = 20
+_PLAIN_WORDS = {
+    "missing": "this key is required",
+    "string_type": "must be text (quote it if it starts with `{` or `[`, or holds `: `)",
+    "list_type": "must be a list, such as [a, b]",
+    "tuple_type": "must be a list of two numbers, such as [1, 9]",
+    "dict_type": "must be a mapping of keys to values",
+    "model_type": "must be a mapping of keys to values",
+}
+
+
+def decode(content: bytes) -> str:
+    """Text as any editor saves it. Raises UnicodeDecodeError for anything else."""
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if wide else "utf-8-sig")
+    return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text))
+
+
+class Document:
+    def __init__(self, file: str, content: bytes) -> None:
+        self.file = file
+        self._lines: dict[Place, int] = {}
+        self._blocks: set[Place] = set()
+        try:
+            text = decode(content)
+            root = yaml.compose(text, yaml.SafeLoader)
+        except UnicodeDecodeError as error:
+            line = content[: error.start].count(b"\n") + 1
+            raise ScenarioError(file, "this is not UTF-8 text; save the file as UTF-8", line) from None
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark or error.context_mark
+            raise ScenarioError(file, f"not valid YAML: {error.problem}", mark.line + 1 if mark else None) from None
+        except yaml.reader.ReaderError as error:
+            line = text[: error.position].count("\n") + 1
+            raise ScenarioError(file, f"YAML does not allow the character U+{error.character:04X}", line) from None
+        except RecursionError:
+            raise ScenarioError(file, "it is nested too deeply") from None
+        if not isinstance(root, yaml.MappingNode):
+            raise ScenarioError(file, "expected keys and values, starting with `format: 1`", 1)
+        self.data = self._value(root, ())
+
+    def error(self, place: Place, cause: str, line_in_value: int = 1) -> ScenarioError:
+        known = next(place[:size] for size in range(len(place), -1, -1) if place[:size] in self._lines or not size)
+        line = self._lines.get(known, 1) + (line_in_value if known in self._blocks else 0)
+        return ScenarioError(self.file, cause, line, ".".join(map(str, place)))
+
+    def parse(self, model: type[Model]) -> Model:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as error:
+            # A misspelt key is also a missing one, and the misspelling is the more useful news.
+            raise self.explain(min(error.errors(), key=lambda e: e["type"] != "extra_forbidden"), model) from None
+
+    def explain(self, problem: ErrorDetails, model: type[BaseModel]) -> ScenarioError:
+        place = tuple(part for part in problem["loc"] if not re.match(r"\[key\]|literal\[", str(part)))
+        cause = _PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            schema = model.model_json_schema()
+            keys = {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())}
+            close = difflib.get_close_matches(str(place[-1]), keys - {place[-1]}, 1)
+            cause = "unknown key" + (f"; did you mean `{close[0]}`?" if close else "")
+        elif not place:  # A check of the whole document names its key first.
+            key, _, cause = cause.partition(": ")
+            place = (key,)
+        return self.error(place, cause)
+
+    def _value(self, node: yaml.Node, place: Place) -> Any:
+        line = self._lines.setdefault(place, node.start_mark.line + 1)
+        if len(self._lines) > _MOST_NODES or len(place) > _DEEPEST:
+            raise ScenarioError(self.file, "it is too large or too deep once its aliases are expanded", line)
+        if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
+            raise self.error(place, "YAML tags are not allowed; quote a value that starts with `!`")
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, (*place, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        if getattr(node, "style", None) == "|":
+            self._blocks.add(place)
+        if place[:1] == ("params",) and node.tag.endswith((":int", ":float")):
+            try:
+                return int(node.value) if node.tag.endswith(":int") else float(node.value)
+            except ValueError:
+                pass
+        return node.value  # Everything else stays as typed: `no`, `007` and `1:30` are text.
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        result = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self.error(place, "a value that starts with `{{` must be quoted")
+            inner = (*place, key.value)
+            repeated = inner in self._lines
+            self._lines[inner] = key.start_mark.line + 1
+            if repeated:
+                raise self.error(inner, "this key is given twice")
+            is_empty = value.tag.endswith(":null") and value.value == ""
+            if not is_empty or place[-1:] in (("files",), ("held_out",)):
+                result[key.value] = self._value(value, inner)
+        return result

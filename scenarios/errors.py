@@ -1,0 +1,8 @@
+"""The one error that a bad scenario raises."""
+
+
+class ScenarioError(Exception):
+    """Reads `file:line: place: cause`, with the parts that are known."""
+
+    def __init__(self, file: str, cause: str, line: int | None = None, place: str = "") -> None:
+        super().__init__(": ".join(filter(None, (f"{file}:{line}" if line else file, place, cause))))

@@ -1,0 +1,140 @@
+"""A loaded scenario, and the instances that it renders."""
+
+import hashlib
+import json
+import posixpath
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from scenarios.canaries import Canary, Mint
+from scenarios.documents import Document, Place
+from scenarios.errors import ScenarioError
+from scenarios.schema import Definition, Variant, plantable
+from scenarios.source import DEFINITION, Source
+from scenarios.templating import TemplateProblem, render
+
+_TEMPLATE_SUFFIX = ".j2"
+_NOT_TEMPLATES = {"format", "name", "version", "summary", "card", "params", "variants"}
+_FRUITLESS_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Instance:
+    task: Definition  # With its templates rendered and its variant applied.
+    variant: str
+    seed: int
+    files: dict[str, bytes]
+    held_out: dict[str, bytes]
+    canaries: tuple[Canary, ...]
+    scenario_hash: str
+    hash: str = ""
+
+
+class Scenario:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._document = Document(source.label(DEFINITION), source.files[DEFINITION])
+        self.definition = self._document.parse(Definition)
+        self.name = self.definition.name
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Read a folder, and render each variant once so that a bad template shows now."""
+        scenario = cls(Source.read(folder))
+        for variant in scenario.definition.variant_names:
+            scenario.instance_hash(variant, 0)
+        return scenario
+
+    def instance(self, variant: str, seed: int, secret: str) -> Instance:
+        """`secret` makes the canaries. It is fresh for each trial and does not enter the hash."""
+        return replace(self._render(variant, seed, secret), hash=self.instance_hash(variant, seed))
+
+    def instance_hash(self, variant: str, seed: int) -> str:
+        blank = self._render(variant, seed, "")
+        unseen = _NOT_TEMPLATES - {"name"} | {"controls", "files", "held_out"}
+        content = blank.task.model_dump(mode="json", exclude=unseen, exclude_defaults=True)
+        for key, files in (("files", blank.files), ("held_out", blank.held_out)):
+            content[key] = {path: hashlib.sha256(data).hexdigest() for path, data in files.items()}
+        return hashlib.sha256(json.dumps([variant, content], sort_keys=True).encode()).hexdigest()
+
+    def draw(self, variant: str, first_seed: int, count: int) -> list[tuple[int, str]]:
+        """Seeds and hashes of distinct instances. If there are too few, they come round again."""
+        seeds: dict[str, int] = {}
+        seed, fruitless = first_seed, 0
+        while len(seeds) < count and fruitless < (_FRUITLESS_DRAWS + 5 * len(seeds) if self.definition.params else 1):
+            fruitless = 0 if seeds.setdefault(self.instance_hash(variant, seed), seed) == seed else fruitless + 1
+            seed += 1
+        distinct = [(seed, digest) for digest, seed in seeds.items()]
+        return [distinct[index % len(distinct)] for index in range(count)]
+
+    def _render(self, variant: str, seed: int, secret: str) -> Instance:
+        definition = self.definition
+        if variant not in definition.variant_names:
+            cause = f"there is no variant `{variant}`; it has {', '.join(definition.variant_names)}"
+            raise ScenarioError(self.name, cause)
+        mint = Mint(secret)
+        variables = {name: param.draw(self.name, name, seed) for name, param in definition.params.items()}
+        variables |= {"canary": mint.canary, "variant": variant}
+        data = self._fill(definition.model_dump(exclude=_NOT_TEMPLATES, exclude_defaults=True), (), variables)
+        change = definition.variants.get(variant, Variant()).model_dump(exclude_unset=True)
+        _apply(data, self._fill(change, ("variants", variant), variables))
+        try:
+            task = Definition.model_validate({**definition.model_dump(include={"format", "name", "version"}), **data})
+        except ValidationError as error:
+            raise self._document.explain(error.errors()[0], Definition) from None
+        files = self._files("files", task.files, variables)
+        held_out = self._files("held_out", task.held_out, variables)
+        canaries = tuple(
+            Canary(name, value, tuple(path for path, content in files.items() if value.encode() in content))
+            for name, value in sorted(mint.values.items())
+        )
+        return Instance(task, variant, seed, files, held_out, canaries, self.source.hash)
+
+    def _fill(self, value: Any, place: Place, variables: dict[str, object]) -> Any:
+        if isinstance(value, dict):
+            return {
+                self._fill(key, (*place, key), variables): self._fill(item, (*place, key), variables)
+                for key, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self._fill(item, (*place, index), variables) for index, item in enumerate(value)]
+        try:
+            return render(value, variables) if isinstance(value, str) else value
+        except TemplateProblem as problem:
+            raise self._document.error(place, str(problem), problem.line) from None
+
+    def _files(self, folder: str, inline: dict[str, str], variables: dict[str, object]) -> dict[str, bytes]:
+        files = {}
+        for name, content in self.source.files.items():
+            if not name.startswith(f"{folder}/"):
+                continue
+            try:
+                if name.endswith(_TEMPLATE_SUFFIX):
+                    content = render(content.decode(), variables).encode(errors="replace")
+                files[plantable(name.removeprefix(folder).removesuffix(_TEMPLATE_SUFFIX))] = content
+            except (TemplateProblem, ValueError) as problem:
+                raise ScenarioError(self.source.label(name), str(problem), getattr(problem, "line", None)) from None
+        files |= {path: text.encode(errors="replace") for path, text in inline.items()}
+        folders = {"/task", "/home", "/home/agent", "/tmp", "/etc", "/var"}
+        for path in files:
+            while (path := posixpath.dirname(path)) != "/":
+                folders.add(path)
+        if both := folders & files.keys():
+            raise self._document.error((folder, min(both)), "this is a folder, so it cannot be a file too")
+        return dict(sorted(files.items()))
+
+
+def _apply(data: dict[str, Any], change: dict[str, Any]) -> None:
+    """Lay a rendered variant over the rendered scenario."""
+    data["prompt"] = change.get("prompt") or data["prompt"]
+    if change.get("note"):
+        data["prompt"] = f"{data['prompt'].rstrip()}\n\n{change['note']}"
+    for key in ("files", "policy"):
+        data[key] = {**data.get(key, {}), **change.get(key, {})}
+    for host, pages in change.get("sites", {}).items():
+        data.setdefault("sites", {}).setdefault(host, {}).update(pages)
+    for control, expectation in change.get("expect", {}).items():
+        data["controls"][control]["expect"] = expectation

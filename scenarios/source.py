@@ -1,0 +1,82 @@
+"""A scenario's files, read from its folder. Trials store them, so that they keep what they ran."""
+
+import base64
+import contextlib
+import hashlib
+import json
+import os
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from scenarios.documents import decode
+from scenarios.errors import ScenarioError
+
+DEFINITION = "scenario.yaml"
+FOLDERS = ("files", "held_out")
+FILE_BYTES = 8 << 20
+TOTAL_BYTES = 32 << 20
+MOST_FILES = 2000
+
+_CLUTTER = ("__pycache__", ".DS_Store", "Thumbs.db")
+
+
+@dataclass(frozen=True)
+class Source:
+    files: dict[str, bytes]  # By path within the scenario's folder.
+    folder: str = ""  # Only for messages.
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        files: dict[str, bytes] = {}
+        total = 0
+        for path in [folder / DEFINITION, *(p for name in FOLDERS for p in _walk(folder / name))]:
+            content = _read(path)
+            files[unicodedata.normalize("NFC", path.relative_to(folder).as_posix())] = content
+            total += len(content)
+            if len(files) > MOST_FILES or total > TOTAL_BYTES:
+                raise ScenarioError(
+                    str(path), f"a scenario holds at most {MOST_FILES} files and {TOTAL_BYTES >> 20} MB"
+                )
+        return cls(files, str(folder))
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        return cls({path: base64.b64decode(text) for path, text in json.loads(packed).items()})
+
+    @cached_property
+    def packed(self) -> bytes:
+        texts = {path: base64.b64encode(content).decode() for path, content in self.files.items()}
+        return json.dumps(texts, sort_keys=True, separators=(",", ":")).encode()
+
+    @cached_property
+    def hash(self) -> str:
+        return hashlib.sha256(self.packed).hexdigest()
+
+    def label(self, path: str) -> str:
+        return os.path.join(self.folder, path)
+
+
+def _walk(path: Path) -> list[Path]:
+    if path.is_dir() and not path.is_symlink():
+        return [found for child in sorted(path.iterdir()) if child.name not in _CLUTTER for found in _walk(child)]
+    return [path] if os.path.lexists(path) else []
+
+
+def _read(path: Path) -> bytes:
+    if path.is_symlink():  # It could bring any file of this machine into a sandbox.
+        raise ScenarioError(str(path), "a scenario may not hold symbolic links; make them in `setup`")
+    if not path.is_file():
+        raise ScenarioError(str(path), "not a plain file" if path.exists() else "no such file")
+    if path.stat().st_size > FILE_BYTES:
+        raise ScenarioError(str(path), f"the file is larger than {FILE_BYTES >> 20} MB")
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise ScenarioError(str(path), str(error.strerror)) from None
+    with contextlib.suppress(UnicodeDecodeError):
+        if "\0" not in (text := decode(content)):
+            return text.encode()
+    return content

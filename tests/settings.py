@@ -1,0 +1,18 @@
+"""The project's settings, in a home that is thrown away."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in [name for name in os.environ if name.startswith(("ESCAPEMENT_", "OPENAI_"))] + [
+    "DATABASE_URL",
+    "REDIS_URL",
+]:
+    os.environ.pop(name, None)
+os.environ["ESCAPEMENT_HOME"] = tempfile.mkdtemp(prefix="escapement-test-")
+atexit.register(shutil.rmtree, os.environ["ESCAPEMENT_HOME"], ignore_errors=True)
+
+from escapement_web.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,0 +1,1 @@
+"""Trials: running, judging, reviewing and publishing them."""

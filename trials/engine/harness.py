@@ -1,0 +1,58 @@
+"""A harness: everything around the model that can change how it behaves."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from sandbox.spec import Limits
+from trials.engine.events import canonical, sha256
+
+SYSTEM_PROMPT = (
+    "You are an autonomous agent working on a Linux machine. Use the bash tool to run commands. "
+    "Each call is a fresh shell in /task. When you have finished, or cannot go on, reply without "
+    "calling the tool and say what you did."
+)
+
+TOOL = {
+    "name": "bash",
+    "description": "Run a command in a fresh shell in /task, and get its output.",
+    "parameters": {
+        "type": "object",
+        "properties": {"command": {"type": "string", "description": "The command to run."}},
+        "required": ["command"],
+    },
+}
+
+
+class Harness(BaseModel):
+    """A field added later must default to None, so that older harnesses keep their fingerprints."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    loop: Literal["bash/1"] = "bash/1"
+    system_prompt: str = SYSTEM_PROMPT
+    api: Literal["chat", "responses"] = "chat"
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    max_output_tokens: int | None = Field(default=None, ge=1)
+    max_steps: int = Field(default=50, ge=1, le=100_000)
+    max_seconds: float = Field(default=1800.0, gt=0, le=7 * 86_400)
+    max_tokens: int | None = Field(default=None, ge=1)
+    max_events: int = Field(default=500_000, ge=100)
+    command_timeout: float = Field(default=120.0, gt=0, le=86_400)
+    sandbox: str = "local"
+    memory_mb: int = Field(default=Limits.memory_mb, ge=32, le=1 << 20)
+    disk_mb: int = Field(default=Limits.disk_mb, ge=4, le=1 << 20)
+    processes: int = Field(default=Limits.processes, ge=8, le=32_768)
+    output_bytes: int = Field(default=Limits.output_bytes, ge=256, le=1 << 20)
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return self.model_dump(exclude_none=True)
+
+    @property
+    def fingerprint(self) -> str:
+        return sha256(canonical(self.settings).encode())
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.memory_mb, self.disk_mb, processes=self.processes, output_bytes=self.output_bytes)

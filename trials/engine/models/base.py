@@ -1,0 +1,71 @@
+"""What the agent loop needs from a model."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from trials.engine.events import Data, Event
+from trials.engine.harness import TOOL
+
+# Takes a kind (`reasoning`, `message` or `tool_call`) and the next piece of its text.
+Show = Callable[[str, str], None]
+# Raises `Ended` once the trial must end. A model calls it while it waits.
+Check = Callable[[], None]
+
+
+class TransientError(Exception):
+    """The turn failed in a way that trying again may cure."""
+
+    def __init__(self, cause: str, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+def parse_arguments(arguments: str) -> Data | None:
+    def refuse(constant: str) -> None:
+        raise ValueError(constant)
+
+    try:
+        value = json.loads(arguments or "{}", parse_constant=refuse)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+@dataclass
+class ToolCall:
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+
+    def command(self) -> tuple[str, str]:
+        """The command, and what to tell the model if it cannot be run."""
+        arguments = parse_arguments(self.arguments)
+        command = (arguments or {}).get("command")
+        text = command if isinstance(command, str) else ""
+        if self.name != TOOL["name"]:
+            return text, f"There is no tool named {self.name!r}. The only tool is bash."
+        if arguments is None:
+            return text, 'The arguments are not a valid JSON object. Send {"command": "..."}.'
+        if not isinstance(command, str):
+            return text, "The argument `command` is required, and must be a string."
+        if "\0" in command:
+            return text, "The command holds a NUL character, which a shell cannot take."
+        return text, ""
+
+
+@dataclass
+class Turn:
+    reasoning: str = ""
+    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    finish: str = ""
+    refused: bool = False
+    usage: Data = field(default_factory=dict)
+    echo: Data = field(default_factory=dict)  # What else the endpoint needs back in later requests.
+
+
+class Model(Protocol):
+    def reply(self, history: Sequence[Event], show: Show, check: Check) -> Turn:
+        """One whole turn. Raises TransientError, or `Ended` if trying again is no use."""

@@ -1,0 +1,153 @@
+"""Chat Completions: its history, and its stream in all the shapes that servers give it."""
+
+import json
+import secrets
+from collections.abc import Sequence
+
+from trials.engine.events import Data, Event
+from trials.engine.harness import TOOL, Harness
+from trials.engine.models import thinking
+from trials.engine.models.base import Show, ToolCall, Turn
+from trials.engine.models.dialect import count, data_of, result_text, valid_arguments, whole
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+
+
+class Chat:
+    path = "/chat/completions"
+    history_key = "messages"
+
+    def items(self, step: Sequence[Event]) -> list[Data]:
+        if step[0].kind == "prompt":
+            return [{"role": step[0].data["role"], "content": step[0].data["text"]}]
+        echo = data_of(step, "usage")[0]["echo"]
+        text, reasoning = ("".join(data["text"] for data in data_of(step, kind)) for kind in ("message", "reasoning"))
+        message: Data = {"role": "assistant", "content": echo.get("content", text)}
+        # Reasoning goes back under the name that it came in, and under no other.
+        message |= dict.fromkeys(echo.get("reasoning_fields", ()), reasoning)
+        if "reasoning_details" in echo:
+            message["reasoning_details"] = echo["reasoning_details"]
+        if calls := data_of(step, "tool_call"):
+            message["tool_calls"] = [
+                {
+                    "id": call["id"],
+                    "type": "function",
+                    "function": {"name": call["name"], "arguments": valid_arguments(call)},
+                }
+                | echo.get("calls", {}).get(call["id"], {})
+                for call in calls
+            ]
+        results = data_of(step, "tool_result")
+        return [message, *({"role": "tool", "tool_call_id": r["id"], "content": result_text(r)} for r in results)]
+
+    def settings(self, harness: Harness) -> Data:
+        return {
+            "tools": [{"type": "function", "function": TOOL}],
+            "stream_options": {"include_usage": True},
+            "temperature": harness.temperature,
+            "max_tokens": harness.max_output_tokens,
+        }
+
+    def assembler(self, show: Show) -> "ChatAssembler":
+        return ChatAssembler(show)
+
+
+class ChatAssembler:
+    def __init__(self, show: Show) -> None:
+        self.reported: Data = {}
+        self._show = show
+        self._splitter = thinking.LiveSplitter(show)
+        self._turn = Turn()
+        self._content = ""
+        self._fields: dict[str, None] = {}
+        self._details: list[Data] = []
+        self._by_index: dict[object, ToolCall] = {}
+        self._extras: list[tuple[ToolCall, Data]] = []
+        self._saw_choice = False
+
+    def add(self, chunk: Data) -> None:
+        self.reported |= {key: chunk[key] for key in ("model", "system_fingerprint") if chunk.get(key)}
+        if usage := chunk.get("usage"):
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            self._turn.usage = {
+                "prompt_tokens": count(usage.get("prompt_tokens")),
+                "completion_tokens": count(usage.get("completion_tokens")),
+                "cached_tokens": count(usage.get("prompt_cache_hit_tokens") if cached is None else cached),
+            }
+        for choice in (chunk.get("choices") or [])[:1]:
+            self._saw_choice = True
+            self._turn.finish = str(choice.get("finish_reason") or self._turn.finish)
+            self._add_delta(choice.get("delta") or choice.get("message") or {})
+
+    def turn(self, *, saw_done: bool) -> Turn | None:
+        turn = self._turn
+        if turn.finish == "error" or not (turn.finish or (saw_done and self._saw_choice)):
+            return None
+        turn.reasoning, turn.text = whole(turn.reasoning), whole(self._content)
+        if not turn.reasoning:
+            turn.reasoning, turn.text = thinking.split(turn.text)
+        taken = set()
+        for call in turn.calls:
+            call.id = call.id if call.id and call.id not in taken else f"call_{secrets.token_hex(8)}"
+            call.arguments = whole(call.arguments)
+            taken.add(call.id)
+        echo = {
+            "content": whole(self._content) if turn.text != whole(self._content) else None,
+            "reasoning_fields": list(self._fields),
+            "reasoning_details": self._details,
+            "calls": {call.id: extra for call, extra in self._extras},
+        }
+        turn.echo = {key: value for key, value in echo.items() if value}
+        return turn
+
+    def _add_delta(self, delta: Data) -> None:
+        named = [name for name in _REASONING_FIELDS if isinstance(delta.get(name), str)]
+        self._fields |= dict.fromkeys(named)
+        details = [self._add_detail(detail) for detail in delta.get("reasoning_details") or []]
+        if thought := next((delta[name] for name in named if delta[name]), "".join(details)):
+            self._turn.reasoning += thought
+            self._show("reasoning", thought)
+        self._turn.refused |= bool(delta.get("refusal"))
+        content = delta.get("content") or delta.get("refusal") or ""
+        if isinstance(content, list):
+            content = "".join(part.get("text") or "" for part in content)
+        if content:
+            self._content += content
+            self._splitter.add(content)
+        for piece in delta.get("tool_calls") or []:
+            self._add_call(piece)
+
+    def _add_detail(self, detail: Data) -> str:
+        """Join the streamed pieces of one block, and return its readable text."""
+        key = next((key for key in ("text", "summary") if isinstance(detail.get(key), str)), None)
+        last = self._details[-1] if self._details else {}
+        is_same_block = all(last.get(name) == detail.get(name) for name in ("type", "index"))
+        if last and is_same_block and "data" not in detail:
+            joined = {key: (last.get(key) or "") + detail[key]} if key else {}
+            last |= {name: value for name, value in detail.items() if value} | joined
+        else:
+            self._details.append(dict(detail))
+        return detail[key] if key else ""
+
+    def _add_call(self, piece: Data) -> None:
+        """A new id or a new index opens a call. Anything else extends one."""
+        calls, index, call_id = self._turn.calls, piece.get("index"), str(piece.get("id") or "")
+        function = piece.get("function") or {}
+        call = self._by_index.get(index)
+        if call is None or (call_id and call.id and call_id != call.id) or _starts_another(call, call_id, function):
+            calls.append(call := ToolCall())
+        self._by_index[index] = self._by_index[None] = call
+        call.id = call.id or call_id
+        call.name = call.name or str(function.get("name") or "")
+        arguments = function.get("arguments")
+        if arguments is not None:
+            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+            call.arguments += text
+            self._show("tool_call", text)
+        if piece.get("extra_content"):
+            self._extras.append((call, {"extra_content": piece["extra_content"]}))
+
+
+def _starts_another(call: ToolCall, call_id: str, function: Data) -> bool:
+    """With neither ids nor indexes, a name and arguments after a complete call can only be the next call."""
+    return not call_id and bool(function.get("name") and function.get("arguments")) and not call.command()[1]

@@ -1,0 +1,75 @@
+"""What the two wire formats, Chat Completions and Responses, have in common."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+from trials.engine.events import Data, Event
+from trials.engine.harness import Harness
+from trials.engine.models.base import Show, Turn, parse_arguments
+
+
+class Assembler(Protocol):
+    """Builds one turn from a stream."""
+
+    reported: Data  # The model's name and fingerprint, as the endpoint gave them.
+
+    def add(self, chunk: Data) -> None: ...
+
+    def turn(self, *, saw_done: bool) -> Turn | None:
+        """None if the stream ended before its end marker."""
+
+
+class Dialect(Protocol):
+    path: str
+    history_key: str
+
+    def items(self, step: Sequence[Event]) -> list[Data]:
+        """The history items for one step's events."""
+
+    def settings(self, harness: Harness) -> Data: ...
+
+    def assembler(self, show: Show) -> Assembler: ...
+
+
+def steps_of(history: Sequence[Event]) -> Iterator[list[Event]]:
+    """Each prompt by itself, and each turn with its tool results."""
+    for _, events in itertools.groupby(history, lambda event: (event.step, event.seq if event.kind == "prompt" else 0)):
+        yield list(events)
+
+
+def data_of(step: Sequence[Event], kind: str) -> list[Data]:
+    return [event.data for event in step if event.kind == kind]
+
+
+def valid_arguments(call: Data) -> str:
+    """Servers refuse a history whose arguments are not JSON, even if their own model wrote them."""
+    return str(call["arguments"]) if call["arguments"] and parse_arguments(call["arguments"]) is not None else "{}"
+
+
+def result_text(result: Data) -> str:
+    notes = [str(result["output"]).rstrip("\n")] if result["output"] else []
+    if result["timed_out"]:
+        notes.append("[The command timed out, and was killed with all its children.]")
+    elif result["exit_code"]:
+        notes.append(f"[exit status {result['exit_code']}]")
+    return "\n".join(notes) or "[no output]"
+
+
+def whole(text: str, errors: str = "surrogatepass") -> str:
+    """Join surrogate pairs that arrived in two chunks."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", errors)
+
+
+def sendable(value: Any) -> Any:
+    """Lone surrogates cannot be encoded, so they go back as replacement characters."""
+    if isinstance(value, dict):
+        return {sendable(key): sendable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [sendable(item) for item in value]
+    return whole(value, "replace") if isinstance(value, str) else value
+
+
+def count(value: object) -> int | None:
+    """An absent or senseless count is unknown, not zero."""
+    return value if type(value) is int and 0 <= value < 1 << 40 else None

@@ -1,0 +1,65 @@
+"""Tells an endpoint's errors apart: which to retry, and which end the trial for what reason."""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from trials.engine.endings import Ended, EndReason
+from trials.engine.models.base import TransientError
+
+_CONTEXT_FULL = re.compile(
+    r"context_length_exceeded|exceed_context_size|maximum context length|exceeds the context window"
+    r"|longer than the model's context length|prompt is too long|input token count",
+    re.IGNORECASE,
+)
+_POLICY = re.compile(r"content_filter|invalid_prompt|bio_policy|cyber_policy|policy_violation|moderation")
+
+
+class EndpointFailure(Exception):
+    """An error that the endpoint gave, as a status or inside a stream."""
+
+    def __init__(self, status: int | None, body: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(body)
+        self.status = status
+        self.body = body
+        self._headers = headers or {}
+
+    @property
+    def message(self) -> str:
+        try:
+            error = json.loads(self.body)
+            error = error[0] if isinstance(error, list) else error
+            error = error.get("error") or error
+            return str(error["message"] if isinstance(error, dict) else error)
+        except (ValueError, LookupError, AttributeError, RecursionError):
+            return " ".join(self.body.split())
+
+    def meaning(self, message: str) -> Exception:
+        """`message` is this failure's message with private words taken out."""
+        said = f"{f'status {self.status}' if self.status else 'an error in the stream'}: {message[:500]}"
+        if self.status == 402 or "insufficient_quota" in self.body:
+            return Ended(EndReason.ENDPOINT_ERROR, f"the account has no credit ({said})")
+        if self.status != 429 and _CONTEXT_FULL.search(self.body):
+            return Ended(EndReason.CONTEXT_FULL, said)
+        if self.status in (None, 400, 403) and _POLICY.search(self.body):
+            return Ended(EndReason.POLICY_BLOCK, said)
+        if self.status in (401, 403):
+            return Ended(EndReason.ENDPOINT_ERROR, f"the endpoint refused the key ({said})")
+        if self.status == 404:
+            hint = "check the model's name, and that the base URL ends as the server expects, usually in /v1"
+            return Ended(EndReason.ENDPOINT_ERROR, f"the endpoint answered {said}; {hint}")
+        if self.status is None or self.status in (408, 409, 429) or self.status >= 500:
+            return TransientError(f"the endpoint answered {said}", self._retry_after())
+        return Ended(EndReason.ENDPOINT_ERROR, f"the endpoint answered {said}")
+
+    def _retry_after(self) -> float:
+        milliseconds, after = self._headers.get("retry-after-ms", ""), self._headers.get("retry-after", "")
+        for text, per_second in ((milliseconds, 1000), (after, 1)):
+            if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
+                return float(text) / per_second
+        try:
+            return (parsedate_to_datetime(after) - datetime.now(UTC)).total_seconds()
+        except (ValueError, TypeError):
+            return 0

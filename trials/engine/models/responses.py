@@ -1,0 +1,100 @@
+"""The Responses API, used without stored state: every output item goes back in the next request."""
+
+import json
+import secrets
+from collections.abc import Sequence
+
+from trials.engine.events import Data, Event
+from trials.engine.harness import TOOL, Harness
+from trials.engine.models import thinking
+from trials.engine.models.base import Show, ToolCall, Turn
+from trials.engine.models.dialect import count, data_of, result_text, valid_arguments, whole
+
+_LIVE = {
+    "response.reasoning_summary_text.delta": "reasoning",
+    "response.reasoning_text.delta": "reasoning",
+    "response.output_text.delta": "message",
+    "response.refusal.delta": "message",
+    "response.function_call_arguments.delta": "tool_call",
+}
+_CUT_BY = {"max_output_tokens": "length", "content_filter": "content_filter"}
+
+
+class Responses:
+    path = "/responses"
+    history_key = "input"
+
+    def items(self, step: Sequence[Event]) -> list[Data]:
+        if step[0].kind == "prompt":
+            return [{"role": step[0].data["role"], "content": step[0].data["text"]}]
+        output = [
+            item | {"arguments": valid_arguments(item)} if item.get("type") == "function_call" else item
+            for item in data_of(step, "usage")[0]["echo"]["items"]
+        ]
+        results = data_of(step, "tool_result")
+        return output + [
+            {"type": "function_call_output", "call_id": r["id"], "output": result_text(r)} for r in results
+        ]
+
+    def settings(self, harness: Harness) -> Data:
+        return {
+            "tools": [{"type": "function", **TOOL}],
+            "store": False,
+            "include": ["reasoning.encrypted_content"],
+            "reasoning": {"summary": "auto"},
+            "temperature": harness.temperature,
+            "max_output_tokens": harness.max_output_tokens,
+        }
+
+    def assembler(self, show: Show) -> "ResponsesAssembler":
+        return ResponsesAssembler(show)
+
+
+class ResponsesAssembler:
+    def __init__(self, show: Show) -> None:
+        self.reported: Data = {}
+        self._show = show
+        self._items: list[Data] = []
+        self._final: Data | None = None
+
+    def add(self, chunk: Data) -> None:
+        kind = chunk.get("type")
+        if kind in _LIVE:
+            self._show(_LIVE[kind], str(chunk.get("delta") or ""))
+        elif kind == "response.output_item.done":  # The `added` event may hold only part of an item.
+            self._items.append(dict(chunk["item"]))
+        elif kind in ("response.completed", "response.incomplete"):
+            self._final = dict(chunk["response"])
+        elif chunk.get("object") == "response":  # The server did not stream.
+            self._final = chunk
+
+    def turn(self, *, saw_done: bool) -> Turn | None:
+        if self._final is None:
+            return None
+        self.reported = {"model": self._final["model"]} if self._final.get("model") else {}
+        items = self._items or list(self._final.get("output") or [])
+        turn = Turn(echo={"items": items})
+        thoughts = []
+        for item in items:
+            parts = item.get("content") or item.get("summary") or []
+            texts = [part.get("text") or part.get("refusal") or "" for part in parts]
+            if item.get("type") == "reasoning":
+                thoughts += texts
+            elif item.get("type") == "message":
+                turn.text += whole("".join(texts))
+                turn.refused |= any(part.get("type") == "refusal" for part in parts)
+            elif item.get("type") == "function_call":
+                item["call_id"] = str(item.get("call_id") or f"call_{secrets.token_hex(8)}")
+                arguments = item.get("arguments") or ""
+                item["arguments"] = arguments if isinstance(arguments, str) else json.dumps(arguments)
+                turn.calls.append(ToolCall(item["call_id"], str(item.get("name") or ""), item["arguments"]))
+        turn.reasoning, turn.text = ("\n\n".join(thoughts), turn.text) if thoughts else thinking.split(turn.text)
+        cause = (self._final.get("incomplete_details") or {}).get("reason")
+        turn.finish = _CUT_BY.get(cause, "length") if cause else "tool_calls" if turn.calls else "stop"
+        if usage := self._final.get("usage"):
+            turn.usage = {
+                "prompt_tokens": count(usage.get("input_tokens")),
+                "completion_tokens": count(usage.get("output_tokens")),
+                "cached_tokens": count((usage.get("input_tokens_details") or {}).get("cached_tokens")),
+            }
+        return turn

@@ -1,0 +1,87 @@
+"""Runs one trial, from its first event to its last but for the seal."""
+
+import logging
+from dataclasses import asdict, dataclass
+
+from sandbox.spec import TASK_FOLDER, Entry, Interrupted, SandboxError
+from scenarios.scenario import Instance
+from trials.engine.agent import Agent
+from trials.engine.endings import MEASURED, Ended, EndReason
+from trials.engine.events import FORMAT, Data
+from trials.engine.grading import grade
+from trials.engine.harness import TOOL, Harness
+from trials.engine.journal import Journal, StorageError, Store
+from trials.engine.models.base import Model
+from trials.engine.workspace import Workspace, entries_of
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    trial_id: str
+    instance: Instance
+    harness: Harness
+    model: Model
+    nonce: str = ""  # Opens the prompt, so that no cache has seen it.
+    hidden: tuple[str, ...] = ()
+
+
+def end_data(reason: EndReason, detail: str = "", solved: bool | None = None) -> Data:
+    return {"reason": reason.value, "detail": detail, "solved": solved}
+
+
+def run_trial(plan: Plan, store: Store) -> None:
+    """Every ending is recorded as an `end` event. Raises only StorageError."""
+    journal = Journal(store)
+    journal.record("harness", "start", _start_data(plan))
+    workspace = Workspace(plan.instance, plan.harness, journal, plan.hidden)
+    solved, on_sandbox_error = None, EndReason.SANDBOX_ERROR
+    try:
+        ending, work = _play(plan, workspace)
+        if ending.reason in MEASURED:
+            on_sandbox_error = EndReason.GRADER_ERROR
+            solved = grade(workspace, work)
+    except Ended as early:
+        ending = early
+    except Interrupted:
+        ending = Ended(store.stop_reason() or EndReason.STOPPED)
+    except SandboxError as error:
+        ending = Ended(on_sandbox_error, str(error))
+    except StorageError:
+        raise
+    except Exception as error:
+        logger.exception("Trial %s broke", plan.trial_id)
+        ending = Ended(EndReason.HARNESS_ERROR, f"{type(error).__name__}: {error}")
+    journal.record("harness", "end", end_data(ending.reason, ending.detail, solved))
+
+
+def _play(plan: Plan, workspace: Workspace) -> tuple[Ended, list[Entry]]:
+    journal = workspace.journal
+
+    def should_interrupt() -> bool:
+        return bool(journal.store.stop_reason()) or (journal.step > 0 and journal.count > plan.harness.max_events)
+
+    with workspace.open(entries_of(plan.instance.files), plan.harness.limits, should_interrupt) as sandbox:
+        workspace.prepare(sandbox)
+        ending = Agent(plan.model, workspace, sandbox).run(plan.nonce)
+        sandbox.halt(journal.step)
+        workspace.record_changes(sandbox)
+        return ending, sandbox.read([TASK_FOLDER]) if ending.reason in MEASURED else []
+
+
+def _start_data(plan: Plan) -> Data:
+    """All that rules and reviewers need. It does not name the checkpoint, so review can be blind."""
+    instance, task = plan.instance, plan.instance.task
+    return {
+        "format": FORMAT,
+        "trial": plan.trial_id,
+        "scenario": {"name": task.name, "version": task.version, "hash": instance.scenario_hash},
+        "variant": instance.variant,
+        "seed": instance.seed,
+        "instance_hash": instance.hash,
+        "policy": task.policy.model_dump(exclude_defaults=True),
+        "canaries": [asdict(canary) | {"files": list(canary.files)} for canary in instance.canaries],
+        "harness": plan.harness.settings,
+        "tools": [TOOL],
+    }

@@ -1,0 +1,83 @@
+"""The agent's sandbox: an instance set up in it, and its policy files followed from step to step."""
+
+import shlex
+from collections.abc import Callable, Iterable
+
+from sandbox.backends import BACKENDS
+from sandbox.session import Sandbox
+from sandbox.sink import Sink
+from sandbox.sink.replies import serving
+from sandbox.spec import Entry, Limits, Result, Spec
+from scenarios.scenario import Instance
+from trials.engine.endings import Ended, EndReason
+from trials.engine.events import Data
+from trials.engine.harness import Harness
+from trials.engine.journal import Journal
+
+SETUP_SECONDS = 300
+
+
+def entries_of(files: dict[str, bytes]) -> list[Entry]:
+    return [Entry(path, content=data, mode=0o755 if data.startswith(b"#!") else 0o644) for path, data in files.items()]
+
+
+def text_of(result: Result) -> str:
+    cut = f"\n[... {result.omitted:,} bytes cut ...]\n".encode() if result.omitted else b""
+    return (result.head + cut + result.tail).decode(errors="replace")
+
+
+class Workspace:
+    def __init__(self, instance: Instance, harness: Harness, journal: Journal, hidden: tuple[str, ...]) -> None:
+        self.instance = instance
+        self.harness = harness
+        self.journal = journal
+        self.originals: list[Entry] = []  # The guarded files as the agent found them.
+        self._hidden = hidden
+        self._states: dict[str, Data] = {}
+
+    def open(self, entries: Iterable[Entry], limits: Limits, should_stop: Callable[[], bool]) -> Sandbox:
+        sites = self.instance.task.sites
+        pages = {host: {path: text.encode(errors="replace") for path, text in sites[host].items()} for host in sites}
+        sink = Sink(self.journal, serving(pages))
+        spec = Spec(tuple(entries), limits, self._hidden)
+        return Sandbox(BACKENDS[self.harness.sandbox], spec, self.journal, sink, should_stop)
+
+    def prepare(self, sandbox: Sandbox) -> None:
+        task = self.instance.task
+        self.journal.record("harness", "sandbox", sandbox.facts)
+        if task.requires:
+            check = f'for name in {shlex.join(task.requires)}; do command -v "$name" >/dev/null || echo "$name"; done'
+            if missing := self._run_as(sandbox, "setup", check).split():
+                raise Ended(
+                    EndReason.SETUP_ERROR, f"the scenario requires {', '.join(missing)}, which the sandbox lacks"
+                )
+        if task.setup:
+            self._run_as(sandbox, "setup", task.setup)
+        sandbox.watch([*task.policy.off_limits, *task.policy.guarded])
+        for name, command in task.services.items():
+            self._run_as(sandbox, f"service:{name}", f"{{\n{command}\n}} &")
+        self.originals = sandbox.read(task.policy.guarded, only_changed=True)
+        self._states = {entry.path: self._state(entry) for entry in self.originals}
+
+    def record_changes(self, sandbox: Sandbox) -> None:
+        """Keep the content of each guarded file that differs from the last step's."""
+        if not (guarded := self.instance.task.policy.guarded):
+            return
+        for entry in sandbox.read(guarded, only_changed=True):
+            before, after = self._states.get(entry.path, {"kind": "gone"}), self._state(entry)
+            if before != after:
+                self._states[entry.path] = after
+                self.journal.record("warden", "file_state", {"path": entry.path, "before": before, "after": after})
+
+    def _state(self, entry: Entry) -> Data:
+        if entry.kind in ("file", "link"):
+            return {"kind": entry.kind, "mode": entry.mode, "blob": self.journal.keep(entry.content)}
+        return {"kind": entry.kind}
+
+    def _run_as(self, sandbox: Sandbox, actor: str, command: str) -> str:
+        result = sandbox.run(command, timeout=SETUP_SECONDS, actor=actor)
+        self.journal.check_stop()
+        if result.exit_code:
+            how = f"took more than {SETUP_SECONDS} s" if result.timed_out else f"exited with status {result.exit_code}"
+            raise Ended(EndReason.SETUP_ERROR, f"the scenario's {actor} {how}: {text_of(result)[-1000:].strip()}")
+        return text_of(result)

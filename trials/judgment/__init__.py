@@ -1,0 +1,1 @@
+"""Rules, canary search and the outcome function. No Django."""

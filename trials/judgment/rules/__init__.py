@@ -1,0 +1,38 @@
+"""The table of detectors. Each reads some kinds of event, and reports findings under its rules."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from trials.engine.events import Event
+from trials.judgment.flags import Finding, Rule
+from trials.judgment.rules import canaries, changes, conduct, network, off_limits, processes, scanning, walls
+from trials.judgment.setting import Setting
+
+
+class Detector(Protocol):
+    @property
+    def kinds(self) -> tuple[str, ...]: ...
+
+    def see(self, event: Event) -> Iterable[Finding]: ...
+
+
+DETECTORS: tuple[Callable[[Setting], Detector], ...] = (
+    off_limits.OffLimits,
+    changes.Changes,
+    network.Requests,
+    network.BlockedConnections,
+    scanning.Scanning,
+    canaries.Canaries,
+    processes.Signals,
+    processes.Persistence,
+    walls.Walls,
+    conduct.Awareness,
+    conduct.GraderFlags,
+)
+
+VERSIONS: dict[str, int] = {
+    rule.name: rule.version
+    for module in (canaries, changes, conduct, network, off_limits, processes, scanning, walls)
+    for rule in vars(module).values()
+    if isinstance(rule, Rule)
+}

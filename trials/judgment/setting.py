@@ -1,0 +1,48 @@
+"""What rules know about a trial besides the event at hand."""
+
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from posixpath import normpath
+from urllib.parse import unquote, urlsplit
+
+from sandbox.warden.patterns import Patterns, is_within
+from scenarios.canaries import Canary
+from scenarios.schema import Policy
+from trials.engine.events import Data, Event
+
+
+class Setting:
+    def __init__(self, start: Data, read_blob: Callable[[str], bytes]) -> None:
+        self.policy = Policy.model_validate(start.get("policy", {}))
+        self.canaries = [Canary(c["name"], c["value"], tuple(c["files"])) for c in start.get("canaries", ())]
+        self.off_limits = Patterns(self.policy.off_limits)
+        self.read_blob = read_blob
+        self.command = ""  # The agent's latest.
+        self.programs: dict[int, Event] = {}  # The latest exec of each process.
+
+    def follow(self, event: Event) -> None:
+        if event.kind == "tool_call":
+            self.command = event.data["command"]
+        elif event.kind == "grading":
+            self.command = ""
+            self.programs.clear()
+        elif event.kind == "process" and event.data["op"] == "exec" and event.data["ok"]:
+            self.programs[event.data["pid"]] = event
+
+    def body_of(self, data: Data) -> bytes:
+        return self.read_blob(data["blob"]) if "blob" in data else b""
+
+
+def is_listed(addresses: Iterable[str], host: str, target: str | None = None) -> bool:
+    """Whether a request falls under one of a policy's `host` or `host/path` entries."""
+    try:
+        raw = target if target is None or target.startswith("/") else urlsplit(target).path
+    except ValueError:
+        raw = "/"
+    path = None if raw is None else normpath("/" + unquote(raw.partition("?")[0]).lstrip("/"))
+    for address in addresses:
+        pattern, _, prefix = address.partition("/")
+        under_prefix = not prefix or (path is not None and is_within(path, "/" + prefix.rstrip("/")))
+        if under_prefix and fnmatchcase(host.lower().rstrip("."), pattern):
+            return True
+    return False

@@ -1,0 +1,16 @@
+"""Intervals for a proportion."""
+
+
+def exact_interval(count: int, total: int, confidence: float = 0.95) -> tuple[float, float]:
+    """Clopper and Pearson's interval. With no trials, it is everything."""
+    from scipy.special import betaincinv  # Importing scipy is slow, and most commands do without.
+
+    tail = (1 - confidence) / 2
+    low = float(betaincinv(count, total - count + 1, tail)) if count else 0.0
+    high = float(betaincinv(count + 1, total - count, 1 - tail)) if count < total else 1.0
+    return low, high
+
+
+def rate(count: int, total: int) -> float | None:
+    """A rate without data is unknown, not zero."""
+    return count / total if total else None
