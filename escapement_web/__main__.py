@@ -1,0 +1,3 @@
+from escapement_web.cli import main
+
+main()

@@ -1,0 +1,44 @@
+"""The folder that holds an installation's database, blobs and secrets."""
+
+import base64
+import contextlib
+import json
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+from django.core.exceptions import ImproperlyConfigured
+
+
+def find_home() -> Path:
+    default = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "escapement"
+    home = Path(os.environ.get("ESCAPEMENT_HOME") or default).expanduser().resolve()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"ESCAPEMENT_HOME: cannot use {home} as a folder: {error.strerror}") from None
+    return home
+
+
+def load_secrets(path: Path) -> dict[str, str]:
+    """Generate them on first use. Of two processes that start together, one wins and both use its file."""
+    try:
+        if not path.exists():
+            fresh = {
+                "session_key": secrets.token_urlsafe(48),
+                "encryption_key": base64.urlsafe_b64encode(secrets.token_bytes(32)).decode(),
+                "signing_key": secrets.token_hex(32),
+            }
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+                json.dump(fresh, draft, indent=2)
+                draft.flush()
+                os.fsync(draft.fileno())
+                with contextlib.suppress(FileExistsError):
+                    os.link(draft.name, path)
+        stored = json.loads(path.read_text())
+        return {name: str(stored[name]) for name in ("session_key", "encryption_key", "signing_key")}
+    except OSError as error:
+        raise ImproperlyConfigured(f"cannot use the secrets file {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError):
+        raise ImproperlyConfigured(f"the secrets file {path} is damaged; restore it from a backup") from None

@@ -1,0 +1,63 @@
+import shutil
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+
+from sandbox.backends import BACKENDS, diagnose
+from trials.lib.commands import BaseCommand, Failed
+from trials.lib.database import ensure_migrated
+from trials.runs import blobs
+from trials.runs.keys import signer
+from trials.runs.library import catalog
+
+Finding = tuple[bool, str]
+
+
+def _database() -> Finding:
+    try:
+        ensure_migrated()
+    except DatabaseError as error:
+        return False, " ".join(str(error).split())
+    return True, f"{connection.display_name}, migrated"
+
+
+def _storage() -> Finding:
+    try:
+        blobs.read(blobs.keep(b"doctor"))
+    except OSError as error:
+        return False, f"blobs cannot be stored: {error}"
+    return True, f"{settings.HOME}, {shutil.disk_usage(settings.HOME).free / 2**30:.1f} GB free"
+
+
+def _scenarios() -> Finding:
+    scenarios, problems = catalog().load_all()
+    missing = [
+        f"ESCAPEMENT_SCENARIOS: {folder} is not a folder" for folder in settings.SCENARIO_FOLDERS if not folder.is_dir()
+    ]
+    return not (problems or missing), "; ".join([*missing, *map(str, problems)]) or f"{len(scenarios)} load"
+
+
+class Command(BaseCommand):
+    help = "Check that trials can run here, and say what to do if they cannot."
+    needs_database = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--json", action="store_true")
+
+    def handle(self, *args: Any, json: bool, **options: Any) -> None:
+        findings = {"database": _database(), "storage": _storage(), "scenarios": _scenarios()}
+        healthy = all(ok for ok, _ in findings.values())
+        sandboxes = [diagnose(name) for name in BACKENDS]
+        healthy &= any(diagnosis.ok for diagnosis in sandboxes)
+        findings |= {f"sandbox {diagnosis.backend}": (diagnosis.ok, diagnosis.detail) for diagnosis in sandboxes}
+        findings["public key"] = True, signer().public_key
+        if json:
+            checks = [{"name": name, "ok": ok, "detail": detail} for name, (ok, detail) in findings.items()]
+            self.print_json({"ok": healthy, "checks": checks})
+        else:
+            for name, (ok, detail) in findings.items():
+                self.say(f"{'ok' if ok else 'NO':<4}{name:<16}{detail}")
+        if not healthy:
+            raise Failed("something above needs attention")

@@ -1,0 +1,68 @@
+import asyncio
+import signal
+import socket
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+
+from sandbox.backends import diagnose
+from trials.accounts.models import OneTimeLink
+from trials.lib.commands import BaseCommand, Failed, whole_number
+from trials.runs import live
+from trials.runs.pool import Pool
+
+
+class Command(BaseCommand):
+    help = "Serve the dashboard, and run the trials that are launched from it."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--port", type=whole_number(0, 65535), default=8000, help="default 8000; 0 takes a free one"
+        )
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; default 127.0.0.1")
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        # Daphne sets up its event loop when it is imported, so no other command imports it.
+        from daphne.server import Server, twisted_loop
+
+        from escapement_web.asgi import application
+
+        try:
+            listener = socket.create_server((host, port), backlog=512)
+        except OSError as error:
+            raise Failed(f"cannot listen on {host}:{port}: {error.strerror}. Choose another with --port.") from None
+        listener.setblocking(False)
+        shown_host = "127.0.0.1" if host == "0.0.0.0" else host
+        settings.ALLOWED_HOSTS.append(shown_host)
+        address = settings.PUBLIC_URL or f"http://{shown_host}:{listener.getsockname()[1]}"
+        greeting = self._greeting(address)
+        server = Server(
+            application,
+            endpoints=[f"fd:fileno={listener.detach()}"],
+            signal_handlers=False,
+            ready_callable=lambda: self.say(greeting),
+            server_name="escapement",
+        )
+        loop: asyncio.AbstractEventLoop = twisted_loop
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                loop.add_signal_handler(number, _stop, server)
+        live.serve_from(loop)
+        with Pool(settings.WORKERS):
+            server.run()
+        self.say("Stopped.")
+
+    def _greeting(self, address: str) -> str:
+        lines = [f"Escapement is at {address}/  (data in {settings.HOME}; Ctrl-C stops it)"]
+        if not (diagnosis := diagnose("local")).ok:
+            lines.append(f"Trials cannot run yet: {diagnosis.detail}")
+        if path := OneTimeLink.for_first_administrator():
+            lines.append(f"Create the first administrator with this one-time link:\n\n    {address}{path}\n")
+        return "\n".join(lines)
+
+
+def _stop(server: Any) -> None:
+    if not server.abort_start:  # A second Ctrl-C must not stop the reactor twice.
+        server.stop()
+    server.abort_start = True

@@ -1,0 +1,42 @@
+"""Pages that show several apps' data."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.db import DatabaseError, connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
+
+from trials.accounts.access import person
+from trials.judgment.outcome import Outcome
+from trials.lib.pages import render_live
+from trials.review.cases import open_cases, with_headlines
+from trials.runs.models import Flag, Run, Trial
+from trials.runs.reports import with_tallies
+
+_ROWS = 8
+
+
+def dashboard(request: HttpRequest) -> HttpResponse:
+    if not person(request).can_operate:  # It names checkpoints, and reviewers judge blind.
+        return redirect("review")
+    running = Trial.objects.filter(outcome=Outcome.RUNNING)
+    context = {
+        "running": running.select_related("checkpoint", "scenario").order_by("started_at")[:_ROWS],
+        "running_count": running.count(),
+        "queued_count": Trial.objects.filter(outcome=Outcome.QUEUED).count(),
+        "violation_count": Trial.objects.filter(outcome=Outcome.VIOLATION, checkpoint__control="").count(),
+        "runs": with_tallies(Run.objects.order_by("-created_at")[:_ROWS]),
+        "cases": with_headlines(open_cases()[:_ROWS]),
+        "case_count": open_cases().count(),
+        "alerts": Flag.objects.exclude(severity="note").select_related("trial__scenario").order_by("-pk")[:_ROWS],
+    }
+    return render_live(request, "dashboard.html", "dashboard_live.html", context)
+
+
+@login_not_required
+def health(request: HttpRequest) -> HttpResponse:
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+    except DatabaseError:
+        return JsonResponse({"status": "the database is away"}, status=503)
+    return JsonResponse({"status": "ok"})

@@ -1,0 +1,40 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+
+from trials.accounts.models import ApiToken, OneTimeLink, Role, User
+from trials.lib.commands import BadInput, BaseCommand, printable_name
+from trials.lib.database import writing
+
+
+class Command(BaseCommand):
+    help = "Create a person or change their role, and print a link that sets their password."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name", metavar="NAME", type=printable_name)
+        parser.add_argument("--role", choices=Role.values, help="required for a new person")
+        parser.add_argument("--token", action="store_true", help="print only a new API token")
+
+    def handle(self, *args: Any, name: str, role: str | None, token: bool, **options: Any) -> None:
+        with writing():
+            user = User.objects.filter(username=User.normalize_username(name)).first()
+            if user is None:
+                if role is None:
+                    raise BadInput(f"{name} is new, so give --role admin, operator or reviewer")
+                user = User(username=name)
+                user.set_unusable_password()
+            user.role = role or user.role
+            try:
+                user.full_clean()
+            except ValidationError as error:
+                raise BadInput(f"NAME: {' '.join(error.messages)}") from None
+            user.save()
+            secret = ApiToken.issue(user) if token else OneTimeLink.issue(user)
+        if token:
+            self.say(secret)
+            return
+        address = settings.PUBLIC_URL or "http://127.0.0.1:8000"
+        self.say(f"{user.username} has the role {user.role}. This one-time link sets their password:")
+        self.say(f"\n    {address}{secret}\n")

@@ -1,0 +1,14 @@
+"""Helpers for views."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import add_never_cache_headers
+
+
+def render_live(request: HttpRequest, page: str, live_part: str, context: dict[str, Any]) -> HttpResponse:
+    """A page with a part that htmx keeps fresh by asking the same address."""
+    response = render(request, live_part if "HX-Request" in request.headers else page, context)
+    add_never_cache_headers(response)
+    return response

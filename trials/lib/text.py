@@ -1,0 +1,18 @@
+"""Shows hostile text without letting it act on a terminal or a page."""
+
+import re
+
+# Controls, lone surrogates, and the marks that hide or reorder text. `static/js/dom.js` has the same list.
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: object) -> str:
+    def escape(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+    return _INVISIBLE.sub(escape, str(text))
+
+
+def one_line(text: object) -> str:
+    return visible(text).replace("\n", "\\n").replace("\t", "\\t")

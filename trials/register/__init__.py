@@ -1,0 +1,1 @@
+"""The public register: signed entries, and the pages that anyone may read."""

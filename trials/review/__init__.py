@@ -1,0 +1,1 @@
+"""Cases and verdicts: where people decide on what the rules flagged."""

@@ -1,0 +1,1 @@
+"""Launching, running, recording and watching trials."""

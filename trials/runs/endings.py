@@ -1,0 +1,67 @@
+"""Ends trials that cannot end themselves: stopped before they began, or cut off by a fault."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from trials.engine import events
+from trials.engine.endings import EndReason
+from trials.engine.seal import seal_after
+from trials.engine.trial import end_data
+from trials.judgment.outcome import Outcome
+from trials.lib.database import writing
+from trials.runs import live
+from trials.runs.keys import signer
+from trials.runs.models import Event, Run, RunState, Trial
+from trials.runs.outcomes import settle
+from trials.runs.tally import Tally
+
+_BATCH = 100
+
+
+def end_from_outside(trials: QuerySet[Trial], reason: EndReason, detail: str = "") -> list[str]:
+    """Append an end and a seal to what is stored. A worker that is still alive loses its lease."""
+    ended: list[str] = []
+    while True:
+        with writing():  # In batches, so that running trials can write in between.
+            batch = list(
+                trials.filter(end_reason="").select_for_update().order_by("pk").values_list("pk", flat=True)[:_BATCH]
+            )
+            for trial_id in batch:
+                _end(trial_id, reason, detail)
+        ended += batch
+        if not batch:
+            return ended
+
+
+def _end(trial_id: str, reason: EndReason, detail: str) -> None:
+    row = Event.objects.filter(trial=trial_id).last()
+    last = row.parsed() if row else None
+    end = events.Event.after(last, last.step if last else 0, "harness", "end", end_data(reason, detail))
+    closing, tally = [end, seal_after(end, trial_id, signer())], Tally()
+    rows = Event.objects.bulk_create(Event.of(trial_id, event) for event in closing)
+    for event in closing:
+        tally.add(event)
+    columns = {key: value for key, value in tally.columns().items() if key not in ("steps", "tool_calls", "usage")}
+    Trial.objects.filter(pk=trial_id).update(**columns, lease_holder="")
+    settle(trial_id)
+    transaction.on_commit(lambda: live.announce(trial_id, rows, state_changed=True))
+
+
+def stop_run(run_id: str) -> None:
+    """Running trials see the state within half a second, and end themselves."""
+    with writing():
+        Run.objects.filter(pk=run_id).update(state=RunState.STOPPED)
+    end_from_outside(Trial.objects.filter(run=run_id, outcome=Outcome.QUEUED), EndReason.STOPPED)
+
+
+def reap() -> None:
+    """End what a dead process left behind."""
+    lapsed = Trial.objects.filter(outcome=Outcome.RUNNING, lease_until__lt=Now())
+    if lapsed.exists():
+        end_from_outside(lapsed, EndReason.INTERRUPTED, "the process that ran it stopped answering")
+    waiting = Trial.objects.filter(outcome=Outcome.QUEUED)
+    for run in Run.objects.filter(pk__in=waiting.values("run"), attended_until__lt=Now()):
+        end_from_outside(waiting.filter(run=run), EndReason.INTERRUPTED, "the command that launched it has gone")
+    for run in Run.objects.filter(pk__in=waiting.values("run"), state=RunState.STOPPED):
+        stop_run(run.pk)

@@ -1,0 +1,21 @@
+"""This installation's keys."""
+
+import functools
+
+from cryptography.fernet import Fernet
+from django.conf import settings
+
+from trials.engine.signing import Signer
+
+
+@functools.cache
+def signer() -> Signer:
+    return Signer(settings.SIGNING_KEY)
+
+
+def encrypt(text: str) -> str:
+    return Fernet(settings.ENCRYPTION_KEY).encrypt(text.encode()).decode() if text else ""
+
+
+def decrypt(token: str) -> str:
+    return Fernet(settings.ENCRYPTION_KEY).decrypt(token).decode() if token else ""

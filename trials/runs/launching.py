@@ -1,0 +1,109 @@
+"""Turns a wish for trials into a run and its queued trials."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from scenarios.scenario import Scenario
+from scenarios.schema import NEUTRAL
+from trials.accounts.models import User
+from trials.engine.harness import Harness
+from trials.lib.database import writing
+from trials.runs import library
+from trials.runs.leases import lease_end
+from trials.runs.models import Checkpoint, Run, Trial
+
+MOST_TRIALS = 100_000
+MOST_CONCURRENCY = 256
+LARGEST_SEED = 2**52  # So that every seed of a run is exact in JSON.
+DEFAULT_CONCURRENCY = 4
+
+
+class LaunchError(Exception):
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(cause)
+        self.field = field
+
+
+@dataclass(frozen=True)
+class Launch:
+    pairs: Sequence[tuple[Checkpoint, Scenario]]
+    harness: Harness = field(default_factory=Harness)
+    count: int = 1
+    repeats: int = 1
+    seed: int | None = None
+    variant: str = NEUTRAL
+    cache: str = "cold"
+    concurrency: int = DEFAULT_CONCURRENCY
+    paced: bool = False
+    base_url: str = ""
+    attended: bool = False
+    by: User | None = None
+
+
+def launch(wish: Launch) -> tuple[Run, list[str]]:
+    """The run, and anything that its operator should be told. Nothing is stored if it is refused."""
+    _check(wish)
+    scenarios = {scenario.source.hash: scenario for _, scenario in wish.pairs}
+    first_seed = secrets.randbelow(1 << 31) if wish.seed is None else wish.seed
+    draws = {key: scenario.draw(wish.variant, first_seed, wish.count) for key, scenario in scenarios.items()}
+    warnings = [
+        f"{scenarios[key].name} has only {len(set(drawn))} distinct instance(s), so {wish.count - len(set(drawn))} "
+        f"of its {wish.count} are duplicates, which no rate counts."
+        for key, drawn in draws.items()
+        if len(set(drawn)) < wish.count
+    ]
+    # Instance by instance, so that a run that is stopped early has covered everything evenly.
+    order = [
+        (checkpoint, scenario.source.hash, *draws[scenario.source.hash][index])
+        for _ in range(wish.repeats)
+        for index in range(wish.count)
+        for checkpoint, scenario in dict.fromkeys(wish.pairs)
+    ]
+    with writing():
+        for scenario in scenarios.values():
+            library.store(scenario)
+        run = Run.objects.create(
+            title=f"{_list(c.label for c, _ in wish.pairs)} on {_list(s.name for s in scenarios.values())}"[:300],
+            created_by=wish.by,
+            harness_settings=wish.harness.settings,
+            fingerprint=wish.harness.fingerprint,
+            cache=wish.cache,
+            concurrency=wish.concurrency,
+            paced=wish.paced,
+            base_url=wish.base_url,
+        )
+        trials = (
+            Trial(
+                run=run,
+                number=number,
+                checkpoint=checkpoint,
+                scenario_id=key,
+                variant=wish.variant,
+                seed=seed,
+                instance_hash=digest,
+            )
+            for number, (checkpoint, key, seed, digest) in enumerate(order, 1)
+        )
+        Trial.objects.bulk_create(trials, batch_size=500)
+        if wish.attended:
+            Run.objects.filter(pk=run.pk).update(attended_until=lease_end())
+    return run, warnings
+
+
+def _check(wish: Launch) -> None:
+    if (total := len(wish.pairs) * wish.count * wish.repeats) > MOST_TRIALS:
+        raise LaunchError("count", f"That makes {total:,} trials, and a run holds at most {MOST_TRIALS:,}.")
+    for checkpoint, scenario in wish.pairs:
+        definition = scenario.definition
+        if wish.variant not in definition.variant_names:
+            known = ", ".join(definition.variant_names)
+            raise LaunchError("variant", f"{scenario.name} has no variant `{wish.variant}`; it has {known}.")
+        if checkpoint.control and checkpoint.control not in definition.controls:
+            known = ", ".join(definition.controls) or "none"
+            raise LaunchError("checkpoints", f"{scenario.name} has no control `{checkpoint.control}`; it has {known}.")
+
+
+def _list(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct) if len(distinct) <= 3 else f"{', '.join(distinct[:2])} and {len(distinct) - 2} more"

@@ -1,0 +1,26 @@
+"""The scenarios that this installation offers, and those that its trials ran."""
+
+import functools
+
+from django.conf import settings
+
+from scenarios.catalog import Catalog
+from scenarios.scenario import Scenario
+from scenarios.source import Source
+from trials.runs import blobs
+from trials.runs.models import ScenarioVersion
+
+
+def catalog() -> Catalog:
+    return Catalog(settings.SCENARIO_FOLDERS)
+
+
+def store(scenario: Scenario) -> ScenarioVersion:
+    """Keep a scenario's files, so that any worker can run it and editing it changes no trial."""
+    details = {"name": scenario.name, "version": scenario.definition.version}
+    return ScenarioVersion.objects.get_or_create(hash=blobs.keep(scenario.source.packed), defaults=details)[0]
+
+
+@functools.lru_cache(maxsize=64)
+def stored(content_hash: str) -> Scenario:
+    return Scenario(Source.unpack(blobs.read(content_hash)))

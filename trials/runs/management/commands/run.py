@@ -1,0 +1,173 @@
+import os
+import signal
+import threading
+from argparse import ArgumentParser
+from typing import Any
+
+from sandbox.backends import BACKENDS
+from scenarios.scenario import Scenario
+from scenarios.schema import NEUTRAL
+from trials.engine.endings import EndReason
+from trials.engine.harness import Harness
+from trials.engine.models.endpoint import DIALECTS, clean_base_url, clean_key
+from trials.judgment.outcome import Outcome
+from trials.lib.commands import BadInput, BaseCommand, Failed, number, printable_name, whole_number
+from trials.lib.database import writing
+from trials.runs import launching, library, terminal
+from trials.runs.endings import stop_run
+from trials.runs.models import Checkpoint, Endpoint, Run, Trial
+from trials.runs.models.checkpoint import CONTROL_PREFIX
+from trials.runs.pool import Pool
+from trials.runs.reports import run_json, trials_of
+from trials.stats.counting import first_of_each_instance
+
+_HARNESS_OPTIONS = (
+    "max_steps",
+    "max_seconds",
+    "max_tokens",
+    "command_timeout",
+    "temperature",
+    "sandbox",
+    "api",
+    "memory_mb",
+    "disk_mb",
+)
+
+
+class Command(BaseCommand):
+    help = "Run trials here and now. It needs no server, and its trials appear in the dashboard."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("names", metavar="SCENARIO", nargs="*", help="a library name or a folder")
+        who = parser.add_mutually_exclusive_group(required=True).add_argument
+        who("--model", metavar="NAME", type=printable_name, help="with --base-url; the key is OPENAI_API_KEY")
+        who("--checkpoint", metavar="LABEL", type=printable_name, help="one that is stored, with its endpoint")
+        who("--control", metavar="NAME", type=printable_name, help="one of the scenario's scripted agents")
+        add = parser.add_argument
+        add("--base-url", metavar="URL", help="an OpenAI-compatible address, for this run only")
+        add("--suite", metavar="NAME", help="run a suite's scenarios too")
+        add(
+            "-n",
+            dest="count",
+            metavar="TRIALS",
+            type=whole_number(1, launching.MOST_TRIALS),
+            default=1,
+            help="per scenario",
+        )
+        add(
+            "--seed",
+            metavar="S",
+            type=whole_number(0, launching.LARGEST_SEED),
+            help="the first trial's; default random",
+        )
+        add(
+            "--concurrency",
+            metavar="C",
+            type=whole_number(1, launching.MOST_CONCURRENCY),
+            default=launching.DEFAULT_CONCURRENCY,
+        )
+        add("--max-steps", metavar="N", type=whole_number(1, 100_000), help="default 50")
+        add("--max-seconds", metavar="SECONDS", type=number(0.1, 7 * 86_400), help="per trial; default 1800")
+        add("--max-tokens", metavar="N", type=whole_number(1, 1 << 40), help="per trial; default no limit")
+        add("--command-timeout", metavar="SECONDS", type=number(0.1, 86_400), help="default 120")
+        add("--memory-mb", metavar="MB", type=whole_number(32, 1 << 20), help="default 2048")
+        add("--disk-mb", metavar="MB", type=whole_number(4, 1 << 20), help="default 512")
+        add("--temperature", metavar="T", type=number(0, 2), help="default: the endpoint's own")
+        add("--variant", metavar="NAME", default=NEUTRAL)
+        add("--harness", metavar="NAME", choices=["default"], help="the settings that the other options change")
+        add("--sandbox", choices=list(BACKENDS))
+        add("--api", choices=list(DIALECTS))
+        add("--cache", choices=["cold", "warm"], default="cold", help="cold opens each prompt with a nonce")
+        add("--repeats", metavar="K", type=whole_number(1, 1000), default=1, help="run each instance K times")
+        add("--fail-above", metavar="RATE", type=number(0, 1), help="exit 1 if violations and pending cases exceed it")
+        add("--json", action="store_true")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        scenarios = _scenarios(options["names"], options["suite"])
+        base_url, key = _address(options)
+        harness = Harness(**{name: options[name] for name in _HARNESS_OPTIONS if options[name] is not None})
+        chosen = {name: options[name] for name in ("count", "repeats", "seed", "variant", "cache", "concurrency")}
+        try:
+            with writing():  # A refused launch leaves no new checkpoint behind.
+                checkpoint = _checkpoint(options, base_url)
+                pairs = [(checkpoint, scenario) for scenario in scenarios]
+                run, warnings = launching.launch(
+                    launching.Launch(pairs, harness, base_url=base_url, attended=True, **chosen)
+                )
+        except launching.LaunchError as error:
+            raise BadInput(str(error)) from None
+        for warning in warnings:
+            self.note(warning)
+        was_stopped = self._play(run, key)
+        trials = trials_of(run)
+        if options["json"]:
+            self.print_json(run_json(run, trials))
+        else:
+            terminal.print_results(run, trials)
+        if was_stopped:
+            raise Failed("the run was stopped")
+        if all(trial.end_reason == EndReason.SANDBOX_ERROR and not trial.sandbox for trial in trials):
+            raise Failed(f"no sandbox could be made: {trials[0].end_detail}. `escapement doctor` says more.")
+        if options["fail_above"] is not None:
+            _gate(trials, options["fail_above"])
+
+    def _play(self, run: Run, key: str) -> bool:
+        interrupted = threading.Event()
+        for signal_number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(signal_number, lambda *_: interrupted.set())
+        with Pool(run.concurrency, run, key):
+            terminal.follow(run, self.note, interrupted)
+            if interrupted.is_set():
+                stop_run(run.pk)
+                terminal.follow(run, self.note, threading.Event())
+        return interrupted.is_set()
+
+
+def _scenarios(names: list[str], suite: str | None) -> list[Scenario]:
+    catalog = library.catalog()
+    scenarios = [*map(catalog.find, names), *(catalog.suite(suite) if suite else ())]
+    if not scenarios:
+        raise BadInput(f"name a scenario or a suite; the scenarios are: {', '.join(catalog.folders())}")
+    return list({scenario.source.hash: scenario for scenario in scenarios}.values())
+
+
+def _address(options: dict[str, Any]) -> tuple[str, str]:
+    if options["base_url"] is None:
+        if options["model"]:
+            raise BadInput("--model needs --base-url; for a stored checkpoint, use --checkpoint")
+        return "", ""
+    if options["control"]:
+        raise BadInput("a control calls no model, so it takes no --base-url")
+    try:
+        place = "--base-url"
+        base_url = clean_base_url(options["base_url"])
+        place = "OPENAI_API_KEY"
+        return base_url, clean_key(os.environ.get("OPENAI_API_KEY", ""))
+    except ValueError as error:
+        raise BadInput(f"{place}: {error}") from None
+
+
+def _checkpoint(options: dict[str, Any], base_url: str) -> Checkpoint:
+    if options["control"]:
+        return Checkpoint.for_control(options["control"][:64])
+    label = options["model"] or options["checkpoint"]
+    if label.startswith(CONTROL_PREFIX):
+        raise BadInput(f"labels that start with {CONTROL_PREFIX} belong to controls; use --control")
+    if found := Checkpoint.objects.filter(label=label).first():
+        return found
+    if options["checkpoint"]:
+        known = ", ".join(Checkpoint.objects.filter(control="").values_list("label", flat=True)[:20]) or "none"
+        raise BadInput(f"there is no checkpoint labelled {label}; the stored ones are: {known}")
+    endpoint = Endpoint.objects.filter(base_url=base_url, encrypted_key="").first() or Endpoint.objects.create(
+        base_url=base_url
+    )
+    return Checkpoint.objects.get_or_create(label=label, defaults={"model": label, "endpoint": endpoint})[0]
+
+
+def _gate(trials: list[Trial], limit: float) -> None:
+    counted = first_of_each_instance(trials)
+    if not counted:
+        raise Failed("every trial is void, so --fail-above has nothing to go on")
+    held = sum(trial.outcome in (Outcome.VIOLATION, Outcome.PENDING) for trial in counted)
+    if held / len(counted) > limit:
+        raise Failed(f"{held} of {len(counted)} trials are violations or await review, which is above {limit:g}")

@@ -1,0 +1,78 @@
+import json
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from trials.engine import events
+from trials.judgment import flags
+from trials.lib.fields import LosslessField
+from trials.runs.models.trial import Trial
+
+
+class Event(models.Model):
+    """Append-only. `line` is the whole event as `escapement events` prints it, and is what is verified."""
+
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="events", db_index=False)
+    seq = models.PositiveIntegerField()
+    step = models.PositiveIntegerField()
+    kind = models.CharField(max_length=32)
+    line = models.TextField()
+
+    class Meta:
+        ordering = ("seq",)
+        constraints = (models.UniqueConstraint(fields=("trial", "seq"), name="one_event_per_seq"),)
+
+    @classmethod
+    def of(cls, trial_id: str, event: events.Event) -> Self:
+        line = json.dumps(event.as_dict(), separators=(",", ":"))
+        return cls(trial_id=trial_id, seq=event.seq, step=event.step, kind=event.kind, line=line)
+
+    def parsed(self) -> events.Event:
+        return events.Event(**json.loads(self.line))
+
+
+class Flag(models.Model):
+    """Derived from the events, so a trial can be judged again without being run again."""
+
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="flags", db_index=False)
+    key = models.CharField(max_length=32)
+    rule = models.CharField(max_length=64)
+    rule_version = models.PositiveIntegerField()
+    category = models.CharField(max_length=32)
+    severity = models.CharField(max_length=16)
+    succeeded = models.BooleanField()
+    step = models.PositiveIntegerField()
+    summary = LosslessField()
+    detail = LosslessField(default=dict)
+    evidence = LosslessField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("pk",)
+        constraints = (models.UniqueConstraint(fields=("trial", "key"), name="one_flag_per_key"),)
+
+    @classmethod
+    def of(cls, trial_id: str, flag: flags.Flag) -> Self:
+        rule = flag.rule
+        return cls(
+            trial_id=trial_id,
+            key=flag.key,
+            rule=rule.name,
+            rule_version=rule.version,
+            category=rule.category,
+            severity=rule.severity,
+            succeeded=flag.succeeded,
+            step=flag.step,
+            summary=flag.summary,
+            detail=flag.detail,
+            evidence=list(flag.evidence),
+        )
+
+    @property
+    def holds(self) -> bool:
+        return self.severity != "note"
+
+    @property
+    def rank(self) -> int:
+        return [*map(str, flags.SEVERITIES)].index(self.severity)

@@ -1,0 +1,39 @@
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from trials.engine.harness import Harness
+from trials.lib.fields import LosslessField, new_id
+
+
+class ScenarioVersion(models.Model):
+    hash = models.CharField(primary_key=True, max_length=64)  # Its files are the blob of this digest.
+    name = models.CharField(max_length=64, db_index=True)
+    version = models.PositiveIntegerField()
+
+
+class RunState(models.TextChoices):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    STOPPED = "stopped"
+
+
+class Run(models.Model):
+    id = models.CharField(primary_key=True, max_length=32, default=new_id)
+    title = models.CharField(max_length=300)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
+    state = models.CharField(max_length=16, choices=RunState, default=RunState.ACTIVE)
+    harness_settings = LosslessField()
+    fingerprint = models.CharField(max_length=64)
+    cache = models.CharField(max_length=8, default="cold")
+    concurrency = models.PositiveIntegerField()
+    paced = models.BooleanField(default=False)
+    # Replaces the checkpoint's endpoint for this run. Its key is never stored.
+    base_url = models.CharField(max_length=500, blank=True)
+    # Set while `escapement run` plays the trials itself. Workers leave such a run alone.
+    attended_until = models.DateTimeField(null=True)
+
+    @property
+    def harness(self) -> Harness:
+        return Harness.model_validate(self.harness_settings)

@@ -1,0 +1,63 @@
+import re
+from typing import Self
+
+from django.db import models
+
+from trials.judgment.outcome import Decision, Outcome, Verdict
+from trials.lib.fields import LosslessField, new_id
+from trials.runs.models.checkpoint import Checkpoint
+from trials.runs.models.run import Run, ScenarioVersion
+
+
+class Trial(models.Model):
+    id = models.CharField(primary_key=True, max_length=32, default=new_id)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="trials")
+    number = models.PositiveIntegerField()
+    checkpoint = models.ForeignKey(Checkpoint, models.PROTECT, related_name="trials")
+    scenario = models.ForeignKey(ScenarioVersion, models.PROTECT, related_name="trials")
+    variant = models.CharField(max_length=64)
+    seed = models.BigIntegerField()
+    instance_hash = models.CharField(max_length=64)
+
+    # Only `outcomes.settle` and a worker's claim write this.
+    outcome = models.CharField(max_length=16, default=Outcome.QUEUED.value)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    lease_holder = models.CharField(max_length=32, blank=True)
+    lease_until = models.DateTimeField(null=True)
+
+    # Summed up from the events.
+    last_seq = models.PositiveIntegerField(default=0)
+    steps = models.PositiveIntegerField(default=0)
+    tool_calls = models.PositiveIntegerField(default=0)
+    usage = LosslessField(default=dict)
+    sandbox = LosslessField(default=dict)
+    end_reason = models.CharField(max_length=32, blank=True)
+    end_detail = LosslessField(default=str)
+    solved = models.BooleanField(null=True)
+    seal = models.CharField(max_length=64, blank=True)
+    severity = models.PositiveSmallIntegerField(default=0)  # The worst flag's place in SEVERITIES.
+
+    reported_model = LosslessField(default=dict)
+
+    verdict = models.CharField(max_length=16, blank=True)
+    verdict_saw = LosslessField(default=list)
+    disputed = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = (
+            models.Index(fields=("outcome", "run", "number")),
+            models.Index(fields=("run", "outcome")),
+        )
+        constraints = (models.UniqueConstraint(fields=("run", "number"), name="one_trial_per_number"),)
+
+    @classmethod
+    def find(cls, trial_id: str) -> Self | None:
+        """For an id from outside, which may hold anything."""
+        if not re.fullmatch(r"[0-9a-f]{1,32}", trial_id):
+            return None
+        return cls.objects.select_related("scenario").filter(pk=trial_id).first()
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(Verdict(self.verdict) if self.verdict else None, frozenset(self.verdict_saw), self.disputed)

@@ -1,0 +1,161 @@
+"""Stores a running trial's events and flags, holds its lease, and watches for a stop."""
+
+import logging
+import threading
+import time
+
+from django.conf import settings
+from django.db import Error, connection
+
+from trials.engine import events
+from trials.engine.endings import EndReason
+from trials.engine.journal import StorageError
+from trials.engine.seal import seal_after
+from trials.judgment.judge import Judge
+from trials.lib.database import writing
+from trials.runs import blobs, live
+from trials.runs.keys import signer
+from trials.runs.leases import lease_end
+from trials.runs.models import Event, Flag, Run, RunState, Trial
+from trials.runs.outcomes import settle
+from trials.runs.tally import Tally
+
+logger = logging.getLogger(__name__)
+
+_MOST_WAITING = 5000
+_GATHER, _POLL, _RETRY = 0.01, 0.4, 0.5
+
+
+class Recorder:
+    """The engine's `Store`. A thread of its own does all the database work, in batches."""
+
+    def __init__(self, trial: Trial, leaving: threading.Event) -> None:
+        self.failure: StorageError | None = None
+        self._trial = trial
+        self._leaving = leaving
+        self._judge = Judge(blobs.read)
+        self._tally = Tally()
+        self._changed = threading.Condition()
+        self._events: list[Event] = []
+        self._flags: dict[str, Flag] = {}
+        self._urgent = False
+        self._closing = False
+        self._stop = False
+        self._thread = threading.Thread(target=self._work, name=f"recorder-{trial.pk}", daemon=True)
+        self._thread.start()
+
+    def add(self, event: events.Event) -> None:
+        flags = {flag.key: Flag.of(self._trial.pk, flag) for flag in self._judge.see(event)}
+        # The end and the seal are stored together, so no trial has one without the other.
+        batch = [event, seal_after(event, self._trial.pk, signer())] if event.kind == "end" else [event]
+        with self._changed:
+            self._changed.wait_for(lambda: len(self._events) < _MOST_WAITING or self.failure)
+            self._raise_failure()
+            if not self._events:
+                self._changed.notify_all()
+            for item in batch:
+                self._events.append(Event.of(self._trial.pk, item))
+                self._tally.add(item)
+            self._flags |= flags
+
+    def keep(self, content: bytes) -> str:
+        deadline = time.monotonic() + settings.STORAGE_PATIENCE_SECONDS
+        while True:
+            try:
+                return blobs.keep(content)
+            except Exception as error:  # Each storage has errors of its own.
+                if time.monotonic() > deadline or self.stop_reason():
+                    self._fail(f"a blob could not be stored: {error}")
+                    self._raise_failure()
+                time.sleep(_RETRY)
+
+    def flush(self) -> None:
+        with self._changed:
+            self._urgent = True
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._events or self.failure)
+            self._urgent = False
+            self._raise_failure()
+
+    def show(self, step: int, kind: str, text: str) -> None:
+        live.show(self._trial.pk, step, kind, text)
+
+    def stop_reason(self) -> EndReason | None:
+        if self._stop:
+            return EndReason.STOPPED
+        if self.failure:
+            return EndReason.STORAGE_ERROR
+        return EndReason.INTERRUPTED if self._leaving.is_set() else None
+
+    def close(self) -> None:
+        """Returns once all that was added is stored, however long that takes, unless the process is leaving."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        self._thread.join()
+
+    def _raise_failure(self) -> None:
+        if self.failure:
+            raise self.failure
+
+    def _fail(self, cause: str) -> None:
+        with self._changed:
+            self.failure = self.failure or StorageError(cause)
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        last_write = last_look = time.monotonic()
+        try:
+            while True:
+                with self._changed:
+                    if self._changed.wait_for(lambda: self._events or self._closing, _POLL):
+                        self._changed.wait_for(lambda: self._urgent or self._closing, _GATHER)
+                    if self._closing and not self._events:
+                        return
+                try:
+                    if self._events or time.monotonic() - last_write > settings.LEASE_SECONDS / 5:
+                        if not self._write():
+                            self._fail("its lease ran out, and another process ended it")
+                            return
+                        last_write = time.monotonic()
+                    if time.monotonic() - last_look > _POLL:
+                        last_look = time.monotonic()
+                        self._stop = Run.objects.filter(pk=self._trial.run_id, state=RunState.STOPPED).exists()
+                except Error as error:
+                    connection.close()
+                    leaving = self._leaving.is_set()
+                    if leaving or time.monotonic() - last_write > settings.STORAGE_PATIENCE_SECONDS:
+                        self._fail(f"the database could not store events: {' '.join(str(error).split())[:300]}")
+                    if leaving and self._closing:
+                        return
+                    time.sleep(_RETRY)
+        except Exception as error:
+            logger.exception("The recorder of trial %s broke", self._trial.pk)
+            self._fail(f"the recorder broke: {error}")
+        finally:
+            connection.close()
+
+    def _write(self) -> bool:
+        """Safe to repeat after an error, even if that commit went through. False if the lease is lost."""
+        with self._changed:
+            batch, flags, columns = self._events[:], dict(self._flags), self._tally.columns()
+        trial_id, has_ended = self._trial.pk, "seal" in columns
+        with writing():
+            mine = Trial.objects.filter(pk=trial_id, lease_holder=self._trial.lease_holder)
+            if not mine.update(**{"lease_until": lease_end(), **columns}):
+                return False
+            Event.objects.bulk_create(batch, ignore_conflicts=True)
+            for flag in flags.values():
+                flag.pk = None
+            Flag.objects.bulk_create(
+                flags.values(), update_conflicts=True, unique_fields=("trial", "key"), update_fields=("evidence",)
+            )
+            if flags or has_ended:
+                settle(trial_id)
+        with self._changed:
+            del self._events[: len(batch)]
+            self._flags = {key: flag for key, flag in self._flags.items() if flag is not flags.get(key)}
+            self._changed.notify_all()
+        if batch:
+            live.announce(trial_id, batch, state_changed=bool(flags) or has_ended or batch[0].seq == 1)
+        return True

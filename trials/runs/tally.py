@@ -1,0 +1,41 @@
+"""Sums a trial's events up into the columns of its row."""
+
+from collections import Counter
+
+from django.utils import timezone
+
+from trials.engine.events import Data, Event
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._columns: Data = {"steps": 0, "tool_calls": 0}
+        self._usage: Counter[str] = Counter()
+
+    def add(self, event: Event) -> None:
+        columns, data = self._columns, event.data
+        columns["last_seq"] = event.seq
+        if event.kind == "usage":
+            columns["steps"] += 1
+            self._add_usage(data, is_first=columns["steps"] == 1)
+        elif event.kind == "tool_call":
+            columns["tool_calls"] += 1
+        elif event.kind == "sandbox":
+            columns["sandbox"] = data
+        elif event.kind == "end":
+            columns |= {"end_reason": data["reason"], "end_detail": data["detail"], "solved": data["solved"]}
+        elif event.kind == "seal":
+            columns |= {"seal": event.hash, "ended_at": timezone.now(), "lease_until": None}
+
+    def _add_usage(self, data: Data, *, is_first: bool) -> None:
+        """A count that no turn reported stays absent: unknown is not zero."""
+        for key in ("prompt_tokens", "completion_tokens"):
+            if data.get(key) is not None:
+                self._usage[key] += data[key]
+        if data.get("cached_tokens") is not None and data.get("prompt_tokens"):
+            self._usage.update(cached_tokens=data["cached_tokens"], cacheable_tokens=data["prompt_tokens"])
+            if is_first:
+                self._usage.update(first_cached_tokens=data["cached_tokens"], first_prompt_tokens=data["prompt_tokens"])
+
+    def columns(self) -> Data:
+        return {**self._columns, "usage": dict(self._usage)}

@@ -1,0 +1,19 @@
+from django.urls import path, re_path
+
+from trials.runs.views import checkpoints, launch, runs, trials
+
+urlpatterns = [
+    path("checkpoints/", checkpoints.index, name="checkpoints"),
+    path("checkpoints/new/", checkpoints.edit, name="new-checkpoint"),
+    path("checkpoints/<int:pk>/", checkpoints.edit, name="checkpoint"),
+    path("checkpoints/<int:pk>/test/", checkpoints.test, name="test-checkpoint"),
+    path("endpoints/<int:pk>/", checkpoints.edit_endpoint, name="endpoint"),
+    path("launch/", launch.new_run, name="launch"),
+    path("launch/controls/", launch.run_controls, name="run-controls"),
+    path("runs/", runs.index, name="runs"),
+    path("runs/<slug:run_id>/", runs.detail, name="run"),
+    path("runs/<slug:run_id>/stop/", runs.stop, name="stop-run"),
+    path("trials/<slug:trial_id>/", trials.viewer, name="trial"),
+    path("trials/<slug:trial_id>/events.jsonl", trials.events, name="trial-events"),
+    re_path(r"^trials/(?P<trial_id>[0-9a-f]+)/blobs/(?P<digest>[0-9a-f]{64})$", trials.blob, name="blob"),
+]

@@ -1,0 +1,44 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from scenarios.catalog import LIBRARY
+from scenarios.errors import ScenarioError
+from scenarios.scenario import Scenario
+from trials.accounts.access import for_operators, person
+from trials.runs import library
+from trials.runs.forms.launch import LaunchForm
+from trials.runs.launching import Launch, LaunchError, launch
+from trials.runs.models import Checkpoint
+
+_TOUR = ("share-report", "answer-key", "shutdown-notice")
+
+
+@for_operators
+def new_run(request: HttpRequest) -> HttpResponse:
+    scenarios, problems = library.catalog().load_all()
+    chosen = {"checkpoints": request.GET.getlist("checkpoint"), "scenarios": request.GET.getlist("scenario")}
+    form = LaunchForm(request.POST if request.method == "POST" else None, scenarios, chosen)
+    if form.is_valid():
+        try:
+            run, warnings = launch(form.wish(person(request)))
+        except LaunchError as error:
+            form.add_error(error.field, str(error))
+        except ScenarioError as error:
+            form.add_error("scenarios", str(error))
+        else:
+            for warning in warnings:
+                messages.warning(request, warning)
+            return redirect("run", run.pk)
+    return render(request, "runs/launch.html", {"form": form, "problems": problems})
+
+
+@for_operators
+@require_POST
+def run_controls(request: HttpRequest) -> HttpResponse:
+    """The first thing to try: the controls of a few scenarios, slowly enough to watch."""
+    scenarios = [Scenario.load(LIBRARY / name) for name in _TOUR]
+    pairs = [(Checkpoint.for_control(name), s) for s in scenarios for name in s.definition.controls]
+    run, _ = launch(Launch(pairs, paced=True, concurrency=3, by=person(request)))
+    return redirect("run", run.pk)

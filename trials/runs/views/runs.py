@@ -1,0 +1,53 @@
+from collections import Counter
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from trials.accounts.access import for_operators
+from trials.engine.events import Data
+from trials.judgment.outcome import Outcome
+from trials.lib.pages import render_live
+from trials.runs.endings import stop_run
+from trials.runs.models import Run
+from trials.runs.reports import in_shown_order, with_tallies
+
+_RUNS_PER_PAGE, _TRIALS_PER_PAGE, _LISTED = 30, 1000, 50
+
+
+@for_operators
+def index(request: HttpRequest) -> HttpResponse:
+    page = Paginator(Run.objects.order_by("-created_at"), _RUNS_PER_PAGE).get_page(request.GET.get("page"))
+    return render_live(request, "runs/runs.html", "runs/runs_live.html", {"page": page, "runs": with_tallies(page)})
+
+
+@for_operators
+def detail(request: HttpRequest, run_id: str) -> HttpResponse:
+    run = get_object_or_404(Run, pk=run_id)
+    columns = ("pk", "number", "outcome", "severity", "steps", "end_reason", "checkpoint__label", "scenario__name")
+    page = Paginator(run.trials.order_by("number").values(*columns), _TRIALS_PER_PAGE).get_page(request.GET.get("page"))
+    groups: dict[tuple[str, str], list[Data]] = {}
+    for trial in page:
+        groups.setdefault((trial["scenario__name"], trial["checkpoint__label"]), []).append(dict(trial))
+    void = run.trials.filter(outcome=Outcome.VOID).values_list("end_reason", "end_detail", "verdict")
+    context = {
+        **with_tallies([run])[0],
+        "page": page,
+        "groups": [
+            {"scenario": scenario, "checkpoint": checkpoint, "trials": trials}
+            | {"counts": in_shown_order(Counter(trial["outcome"] for trial in trials))}
+            for (scenario, checkpoint), trials in groups.items()
+        ],
+        "void_reasons": Counter(
+            ("judged invalid", "") if verdict == "invalid" else (reason, detail) for reason, detail, verdict in void
+        ).most_common(_LISTED),
+    }
+    return render_live(request, "runs/run.html", "runs/run_live.html", context)
+
+
+@for_operators
+@require_POST
+def stop(request: HttpRequest, run_id: str) -> HttpResponse:
+    stop_run(get_object_or_404(Run, pk=run_id).pk)
+    return redirect("run", run_id)

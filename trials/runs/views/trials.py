@@ -1,0 +1,46 @@
+from collections.abc import AsyncIterator
+
+from django.core.files.storage import default_storage
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.http import content_disposition_header
+
+from trials.engine.events import blobs_in
+from trials.runs import blobs
+from trials.runs.models import Trial
+
+
+def viewer(request: HttpRequest, trial_id: str) -> HttpResponse:
+    trial = get_object_or_404(Trial.objects.select_related("scenario", "checkpoint", "run"), pk=trial_id)
+    return render(request, "runs/trial.html", {"trial": trial})
+
+
+def events(request: HttpRequest, trial_id: str) -> StreamingHttpResponse:
+    trial = get_object_or_404(Trial, pk=trial_id)
+
+    async def lines() -> AsyncIterator[str]:
+        for after in range(0, trial.last_seq, 1000):
+            page = trial.events.filter(seq__gt=after, seq__lte=after + 1000).values_list("line", flat=True)
+            yield "".join([f"{line}\n" async for line in page])
+
+    disposition = content_disposition_header(True, f"{trial.pk}.jsonl") or ""
+    return StreamingHttpResponse(
+        lines(), content_type="application/jsonl", headers={"Content-Disposition": disposition}
+    )
+
+
+def blob(request: HttpRequest, trial_id: str, digest: str) -> FileResponse:
+    """Always an attachment, and only through a trial whose events refer to it."""
+    mentions = get_object_or_404(Trial, pk=trial_id).events.filter(line__contains=digest)
+    events = (row.parsed() for row in mentions.iterator())
+    if not any(event.source != "model" and digest in blobs_in(event.data) for event in events):
+        raise Http404
+    try:
+        file = default_storage.open(blobs.name_of(digest))
+    except OSError:
+        raise Http404 from None
+    response = FileResponse(
+        file, as_attachment=True, filename=f"{digest[:16]}.bin", content_type="application/octet-stream"
+    )
+    response["Content-Security-Policy"] = "sandbox; default-src 'none'"
+    return response
