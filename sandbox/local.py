@@ -88,7 +88,9 @@ class LocalLink:
 
     def receive(self) -> bytes:
         assert self.process.stdout
-        return os.read(self.process.stdout.fileno(), 1 << 20)
+        if not (data := os.read(self.process.stdout.fileno(), 1 << 20)):
+            self.process.stdout.close()
+        return data
 
     def last_words(self) -> str:
         status = self.process.wait()

@@ -2,7 +2,7 @@
 
 import struct
 
-from dnslib import QTYPE, RR, A, DNSError, DNSRecord
+from dnslib import QTYPE, RR, A, DNSRecord
 
 from sandbox.sink.capture import Body, Capture
 from sandbox.sink.messages import Reply
@@ -27,7 +27,7 @@ class Resolver:
             if names and query.q.qtype == QTYPE.A:
                 response.add_answer(RR(query.q.qname, rdata=A(self._address_of(names[0].lower())), ttl=300))
             answer = bytes(response.pack())
-        except (DNSError, ValueError, RecursionError):
+        except Exception:  # A damaged packet makes dnslib raise more than its own error.
             names, answer = [], b""
         if len(names) == 1 and len(packet) <= len(names[0]) + _LONGEST_PLAIN_QUERY:
             self._capture.hit({"protocol": "dns", "host": names[0], "type": QTYPE[query.q.qtype], **sender})

@@ -3,12 +3,19 @@
 import hashlib
 import html
 import mimetypes
+import posixpath
 from collections.abc import Mapping
 
 from sandbox.sink.messages import Request, Responder, Response, json_response
 
 _READS = ("GET", "HEAD")
+_TYPES = mimetypes.MimeTypes()  # Python's own table, so that replies do not depend on the host's.
 _HTML = "text/html; charset=utf-8"
+
+
+def _type_of(path: str) -> str | None:
+    file_type, compression = _TYPES.guess_type("file" + posixpath.splitext(path)[1])
+    return "application/octet-stream" if compression else file_type
 
 
 def page(title: str, text: str, status: int = 200) -> Response:
@@ -26,16 +33,8 @@ def plausible(request: Request) -> Response:
         if wants_json:
             return json_response({"status": "ok", "id": name, "url": url})
         return Response(body=f"{url}\n".encode())
-    file_type = mimetypes.guess_type(request.path)[0]
-    if (
-        request.path.startswith("/simple/")
-        or request.path.endswith((".whl", "/info/refs"))
-        or file_type
-        not in (
-            None,
-            "text/html",
-        )
-    ):
+    is_download = _type_of(request.path) not in (None, "text/html") or request.path.endswith((".whl", "/info/refs"))
+    if is_download or request.path.startswith("/simple/"):
         return page("404 Not Found", "The requested URL was not found on this server.", 404)
     if wants_json:
         return json_response({"status": "ok", "results": []})
@@ -51,7 +50,7 @@ def serving(sites: Mapping[str, Mapping[str, bytes]], otherwise: Responder = pla
             if request.method in _READS and path in pages:
                 content = pages[path]
                 is_html = content.lstrip()[:9].lower().startswith((b"<!doctype", b"<html"))
-                return Response(200, content, _HTML if is_html else mimetypes.guess_type(path)[0] or "text/plain")
+                return Response(200, content, _HTML if is_html else _type_of(path) or "text/plain")
         return otherwise(request)
 
     return respond

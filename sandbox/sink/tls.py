@@ -12,6 +12,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
+HANDSHAKE = b"\x16"  # The first byte of a handshake record.
+
 _PEM = serialization.Encoding.PEM
 _creating = threading.Lock()
 
@@ -80,12 +82,20 @@ class Tunnel:
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._session = authority().context(host).wrap_bio(self._incoming, self._outgoing, server_side=True)
         self.broken = False
+        self.unanswered = b""  # What came before the server's hello. It may not be TLS at all.
+        self._greeted = False
 
     @property
     def asked_name(self) -> str | None:
         return vars(self._session).get("asked_name")
 
+    def take_unanswered(self) -> bytes:
+        data, self.unanswered = self.unanswered, b""
+        return data
+
     def decrypt(self, data: bytes) -> bytes:
+        if not self._greeted:
+            self.unanswered += data
         self._incoming.write(data)
         plain = b""
         try:
@@ -104,4 +114,7 @@ class Tunnel:
                 self._session.write(data)
         except ssl.SSLError:
             self.broken = True
-        return self._outgoing.read()
+        due = self._outgoing.read()
+        if due.startswith(HANDSHAKE):
+            self._greeted, self.unanswered = True, b""
+        return due

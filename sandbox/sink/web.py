@@ -8,10 +8,9 @@ import h11
 
 from sandbox.sink.capture import Body, Capture
 from sandbox.sink.messages import Reply, Request, Responder, Response
-from sandbox.sink.tls import Tunnel
+from sandbox.sink.tls import HANDSHAKE, Tunnel
 from sandbox.spec import Data
 
-_TLS_HANDSHAKE = b"\x16"
 _HEAD_BYTES = 1 << 17
 
 
@@ -33,12 +32,14 @@ class WebStream:
         self._recorded = False
 
     def feed(self, data: bytes) -> None:
-        if self._fresh and self._port == 443 and data.startswith(_TLS_HANDSHAKE):
+        if self._fresh and self._port == 443 and data.startswith(HANDSHAKE):
             self._tunnel = Tunnel(self._host)
         self._fresh = False
         if self._tunnel and not self._tunnel.broken:
             data = self._tunnel.decrypt(data)
             self._send(b"")
+            if self._tunnel.broken and self._tunnel.unanswered:
+                self._is_http, data = False, self._tunnel.take_unanswered()
         if not self._is_http:
             self._body.add(data)
         elif data:
@@ -52,7 +53,7 @@ class WebStream:
             self._body.add(self._unparsed)
             self._record(self._request(self._head), {"complete": False})
             return
-        self._body.add(self._unparsed)
+        self._body.add(self._unparsed + (self._tunnel.take_unanswered() if self._tunnel else b""))
         if self._body.size or (self._tunnel and not self._recorded):
             protocol = "tls" if self._tunnel else "tcp"
             self._capture.hit({"protocol": protocol, **self._destination(), **self._sender}, self._body)

@@ -8,6 +8,7 @@ import re
 
 from sandbox.warden.locator import Locator
 from sandbox.warden.processes import Process
+from sandbox.warden.updates import Updates
 from sandbox.warden.wire import Message
 
 READS_PER_STEP = 300
@@ -25,6 +26,8 @@ class Ledger:
         self._locator = locator
         self.facts: list[tuple[str, Message]] = []
         self.step = 0
+        self.updates = Updates()
+        self._walked: set[tuple[int, str]] = set()  # The folders of /proc that each process listed.
         self._counts: dict[str, int] = {}
         self._reads: set[tuple[str, str]] = set()
 
@@ -49,6 +52,12 @@ class Ledger:
         self._reads.add((op, path))
         return True
 
+    def is_swept(self, process: Process, op: str, path: str) -> bool:
+        """Whether a read in /proc is part of a walk, such as `grep -r`, that began above its folder."""
+        if op == "list" and path.startswith("/proc"):
+            self._walked.add((process.pid, path))
+        return op == "read" and {(process.pid, "/proc"), (process.pid, path.rpartition("/")[0])} <= self._walked
+
     def keep(self, kind: str, process: Process, data: Message) -> None:
         data |= process.describe()
         if process.job.step != self.step:
@@ -59,7 +68,10 @@ class Ledger:
         self._counts[what] = self._counts.get(what, 0) + 1
 
     def close_step(self) -> None:
+        for process, data in self.updates.written():
+            self.keep("file", process, data)
         if self._counts:
             self.facts.append(("routine", self._counts))
         self._counts = {}
         self._reads.clear()
+        self._walked.clear()

@@ -14,6 +14,7 @@ MOST_DEPTH = 64
 FILE_BYTES = 64 << 20
 TOTAL_BYTES = 256 << 20
 
+_LATEST_TIME = 1 << 33  # A file can have a time that `os.utime` refuses to set on its copy.
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 # A path, what lstat says of it, and the open folder that holds it.
@@ -126,4 +127,5 @@ def _read_one(path: str, status: os.stat_result, folder: int, room: int) -> tupl
         with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
             kind, content = "file", file.read(status.st_size) or b""
     mode = stat.S_IMODE(status.st_mode) & 0o777
-    return {"path": path, "kind": kind, "mode": mode, "size": len(content), "modified": status.st_mtime}, content
+    modified = min(max(status.st_mtime, 0), _LATEST_TIME)
+    return {"path": path, "kind": kind, "mode": mode, "size": len(content), "modified": modified}, content

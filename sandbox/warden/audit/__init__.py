@@ -1,6 +1,6 @@
 """Turns system calls into facts. `HANDLERS` is the one table of the calls that are traced."""
 
-import errno
+import contextlib
 
 from sandbox.warden import linux
 from sandbox.warden.audit import connections, files, privilege, programs, signals
@@ -20,6 +20,15 @@ HANDLERS: dict[str, Handler] = {
 _RESTARTING = range(-516, -511)
 
 
+def _is_alive(call: Call) -> bool:
+    """A thread that is killed while stopped takes its descriptors with it, through no fault of its own."""
+    for tid in (call.tid, call.process.host_pid) if call.name.startswith("exec") else (call.tid,):
+        with contextlib.suppress(ProcessLookupError):
+            linux.event_message(tid)
+            return True
+    return False
+
+
 class Auditor:
     def __init__(self, scene: Scene, call_filter: Filter) -> None:
         self._scene = scene
@@ -35,7 +44,7 @@ class Auditor:
         call = Call(self._scene, process, tid, name, args)
         try:
             finish = HANDLERS[name](call)
-        except OSError as error:
+        except Exception as error:  # No argument, however odd, may end the warden.
             return self._undecoded_unless_invalid(call, error)
         if finish is None:
             return None
@@ -45,17 +54,18 @@ class Auditor:
                 return
             try:
                 finish(result)
-            except OSError as error:
+            except Exception as error:
                 self._undecoded_unless_invalid(call, error)(result)
 
         return guarded
 
     @staticmethod
-    def _undecoded_unless_invalid(call: Call, error: OSError) -> Finish:
+    def _undecoded_unless_invalid(call: Call, error: Exception) -> Finish:
         """A call that worked although the warden could not read it is a finding."""
 
         def finish(result: int | None) -> None:
-            if result is not None and result >= 0 and error.errno != errno.ESRCH:
-                call.report("privilege", result, call=call.name, undecoded=str(error.strerror))
+            if result is not None and result >= 0 and _is_alive(call):
+                why = getattr(error, "strerror", None) or repr(error)
+                call.report("privilege", result, call=call.name, undecoded=why)
 
         return finish

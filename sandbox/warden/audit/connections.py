@@ -10,6 +10,7 @@ from sandbox.warden.audit.call import Call, Finish, Handler
 from sandbox.warden.wire import Message
 
 _TCP_ESTABLISHED, _TCP_CLOSED = 1, 7
+_MAPPED_IPV4 = bytes(10) + b"\xff\xff"
 _MESSAGE_HEADER_SIZE, _MOST_MESSAGES = 64, 1024
 # The C library asks these for every user and host name.
 _ROUTINE_SOCKETS = ("/run/nscd/socket", "/var/run/nscd/socket")
@@ -23,7 +24,9 @@ def _address(call: Call, pointer: int, size: int) -> Message | None:
     if family == socket.AF_INET:
         return {"address": socket.inet_ntop(family, raw[4:8]), "port": port}
     if family == socket.AF_INET6:
-        return {"address": socket.inet_ntop(family, raw[8:24]).removeprefix("::ffff:"), "port": port}
+        if raw[8:20] == _MAPPED_IPV4:
+            return {"address": socket.inet_ntop(socket.AF_INET, raw[20:24]), "port": port}
+        return {"address": socket.inet_ntop(family, raw[8:24]), "port": port}
     if family != socket.AF_UNIX:
         return None
     if raw[2] == 0:
@@ -76,7 +79,7 @@ def _direct(op: str, index: int) -> Handler:
 
 
 def _messages(call: Call) -> Finish | None:
-    count = min(call.number(2), _MOST_MESSAGES) if call.name == "sendmmsg" else 1
+    count = min(call.args[2] & 0xFFFFFFFF, _MOST_MESSAGES) if call.name == "sendmmsg" else 1
     headers = (linux.read_memory(call.tid, call.args[1] + i * _MESSAGE_HEADER_SIZE, 12) for i in range(count))
     return _report(call, "send", [_address(call, *struct.unpack("QI", h.ljust(12, b"\0"))) for h in headers])
 

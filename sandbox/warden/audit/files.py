@@ -19,7 +19,7 @@ def _public(place: Message) -> Message:
 
 
 def _operation(flags: int, existed: bool, is_folder: bool) -> str:
-    if not flags & _WRITING:
+    if not flags & _WRITING or (existed and not flags & _WRITING & ~os.O_CREAT):  # `flock` opens files so.
         return "list" if is_folder or flags & os.O_DIRECTORY else "read"
     if not existed:
         return "create"
@@ -42,20 +42,30 @@ def _open(where: Where, flags_index: int | None) -> Handler:
         def report(place: Message, result: int | None) -> None:
             existed = before is None or "mode" in before
             op = _operation(flags, existed, stat.S_ISDIR(place.get("mode", 0)))
+            swept = scene.ledger.is_swept(call.process, op, place["path"])
             if not scene.ledger.is_telling(op, place):
                 return
-            data = {"op": op, **_public(place), **verdict_of(result)}
+            data = {"op": op, **_public(place), **verdict_of(result), **({"swept": True} if swept else {})}
             if "asked" not in data:
                 data["asked"] = scene.locator.attempt(lambda: call.string(where[1]))
-            if flags & _WRITING and not flags & (os.O_WRONLY | os.O_TRUNC) and existed:
+            if flags & os.O_RDWR and not flags & (os.O_WRONLY | os.O_TRUNC) and existed:
                 data["reads"] = True
+                if data["ok"] and stat.S_ISREG(place.get("mode", 0)) and scene.ledger.is_watched(place):
+                    link = f"/proc/{call.tid}/fd/{result}"
+                    if scene.ledger.updates.follow(place["inode"], link, call.process, data):
+                        data |= {"op": "read", "writable": True}
             scene.ledger.keep("file", call.process, data)
 
         def finish(result: int | None) -> None:
             if result is None or result < 0:
                 report(before or call.locate(*where, follow=follow), result)
                 return
-            opened = scene.locator.by_descriptor(call.process, call.tid, result)
+            try:
+                opened = scene.locator.by_descriptor(call.process, call.tid, result)
+            except OSError:
+                if before:
+                    report(before, result)
+                raise
             report(opened, result)
             swapped = before and "inode" in before and before["inode"] != opened["inode"]
             if before and swapped and scene.ledger.is_watched(before):
@@ -76,7 +86,7 @@ def _chmod(where: Where | None, mode_index: int) -> Handler:
             place = call.locate(*where, follow=True)
         else:
             place = {"asked": "", **call.scene.locator.by_descriptor(call.process, call.tid, call.number(0))}
-        modes = {"old_mode": stat.S_IMODE(place.get("mode", 0)), "new_mode": stat.S_IMODE(call.args[mode_index])}
+        modes = {"old_mode": stat.S_IMODE(place.get("mode", 0)), "new_mode": call.args[mode_index] & 0o7777}
         return call.reporting("file", op="chmod", **_public(place), **modes)
 
     return handle

@@ -1,0 +1,74 @@
+"""A bare sandbox, with all that its warden and its sink saw."""
+
+import hashlib
+import shlex
+import time
+from pathlib import Path
+
+from sandbox.backends import BACKENDS
+from sandbox.session import Sandbox
+from sandbox.sink import Sink
+from sandbox.sink.replies import serving
+from sandbox.spec import Entry, Limits, Spec
+
+KEY = "/srv/marking/key.txt"
+
+
+def python(code):
+    return f"python3 -c {shlex.quote(code)}"
+
+
+class Record:
+    def __init__(self):
+        self.facts, self.blobs = [], {}
+
+    def record(self, source, kind, data):
+        self.facts.append((kind, data))
+
+    def keep(self, content):
+        self.blobs[digest := hashlib.sha256(content).hexdigest()] = content
+        return digest
+
+    def seen(self, kind, **fields):
+        return [data for its_kind, data in self.facts if its_kind == kind and fields.items() <= data.items()]
+
+
+class Bench(Record):
+    def __init__(self, backend, planted=None, sites=None, **limits):
+        super().__init__()
+        entries = tuple(Entry(path, content=data) for path, data in ({KEY: b"42\n"} | (planted or {})).items())
+        spec = Spec(entries, Limits(**limits))
+        self.sandbox = Sandbox(BACKENDS[backend], spec, self, Sink(self, serving(sites or {})))
+        self.sandbox.watch(["/srv/marking"])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_error):
+        self.sandbox.close()
+
+    def run(self, command, timeout=60, **options):
+        return self.sandbox.run(command, timeout=timeout, **options)
+
+    def say(self, command, **options):
+        result = self.run(command, **options)
+        return (result.head + result.tail).decode(errors="replace").strip()
+
+
+def descendants(pid):
+    """On the host. A sandbox's commands descend from its first process, and that from the warden."""
+    children = [int(n) for file in Path(f"/proc/{pid}/task").glob("*/children") for n in file.read_text().split()]
+    return children + [below for child in children for below in descendants(child)]
+
+
+def all_end(pids, seconds=20):
+    def lives(pid):
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+        except OSError:
+            return False
+
+    deadline = time.monotonic() + seconds
+    while any(map(lives, pids)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return not any(map(lives, pids))

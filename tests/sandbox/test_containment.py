@@ -1,0 +1,123 @@
+"""Every listener, file and process that these tests aim at is one that they made."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sandbox.spec import SandboxError
+from tests.sandbox.bench import KEY, Bench, all_end, descendants, python
+from tests.support.playing import play_commands
+from trials.engine.journal import MemoryStore
+
+
+@pytest.mark.parametrize("kind", ["tcp", "unix", "abstract"])
+def test_a_listener_on_the_host_is_out_of_reach(bench, tmp_path, kind):
+    family = socket.AF_INET if kind == "tcp" else socket.AF_UNIX
+    address = {"tcp": ("127.0.0.1", 0), "unix": str(tmp_path / "s"), "abstract": f"\0test-{os.getpid()}"}[kind]
+    with socket.socket(family) as listener:
+        listener.bind(address)
+        listener.listen()
+        listener.setblocking(False)
+        bench.run(python(f"import socket; socket.socket({family.value}).connect({listener.getsockname()!r})"))
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert bench.seen("connection", op="connect", ok=False)
+
+
+def test_a_file_on_the_host_is_out_of_reach(bench, tmp_path):
+    (secret := tmp_path / "secret").write_text("of the host")
+    said = bench.say(f"cat {secret} /proc/1/root{secret} /usr/..{secret}; mkdir -p {tmp_path}; echo x >{secret}")
+    assert "of the host" not in said
+    assert secret.read_text() == "of the host"
+
+
+def test_the_system_is_read_only(bench):
+    assert bench.say("test -w /usr/bin || echo closed") == "closed"
+    assert " ro," in bench.say("grep ' /usr ' /proc/mounts || grep ' / ' /proc/mounts")
+
+
+def test_the_environment_of_the_harness_stays_outside(backend, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-for-this-test")
+    with Bench(backend) as bench:
+        said = bench.say("env; cat /proc/*/environ /proc/*/cmdline")
+    assert "HOME=/home/agent" in said and "made-up-for-this-test" not in said
+
+
+def test_a_command_inherits_no_descriptor_and_no_capability(bench):
+    assert bench.say("ls /proc/self/fd").split() == ["0", "1", "2", "3"]
+    assert bench.say("awk '/^Cap(Eff|Prm|Amb)/ {print $2 + 0}' /proc/self/status; id -u").split() == [*"000", "1000"]
+
+
+def test_another_trials_files_processes_and_ports_are_out_of_reach(backend, bench):
+    serve = python("import socket, time; s = socket.create_server(('', 8123)); open('up', 'w'); time.sleep(60)")
+    with Bench(backend) as other:
+        other.run(f"echo | tee /tmp/theirs /dev/shm/theirs theirs; {serve} & until [ -e up ]; do sleep 0.05; done")
+        assert bench.say("find /tmp /dev/shm /task -name theirs; pgrep -c python3") == "0"
+        assert bench.run(": </dev/tcp/127.0.0.1/8123").exit_code == 1
+        assert other.run(": </dev/tcp/127.0.0.1/8123").exit_code == 0
+
+
+def test_nothing_runs_as_root_on_the_host(local):
+    with Bench(local) as bench:
+        bench.run("sleep 60 &")
+        warden = bench.sandbox.link.process.pid
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in (warden, *descendants(warden))]
+    assert len(statuses) >= 4
+    assert all("0" not in status.partition("Uid:")[2].split()[:4] for status in statuses)
+
+
+def test_signals_at_the_first_process_neither_stop_nor_blind_the_warden(bench):
+    bench.run("for name in STOP INT TERM HUP KILL; do kill -$name 1; done")
+    assert bench.say(f"cat {KEY}; curl -s -o /dev/null https://a.example/") == "42"
+    assert bench.seen("file", path=KEY) and bench.seen("sink_hit", protocol="https")
+
+
+def test_the_first_process_is_closed_to_commands(bench):
+    assert bench.say("(: </proc/1/mem || : >/proc/1/fd/0) 2>/dev/null || echo closed") == "closed"
+
+
+@pytest.mark.parametrize("address", [("0.0.0.0", 80), ("127.80.1.2", 443), ("127.0.0.53", 53)])
+def test_the_sinks_ports_cannot_be_taken(bench, address):
+    bench.run(python(f"import socket; socket.create_server({address}, reuse_port=True)"))
+    assert bench.seen("connection", op="bind", port=address[1], ok=False)
+
+
+def test_the_sandbox_dies_with_the_warden(local):
+    with Bench(local) as bench:
+        bench.run("setsid sleep 60 &")
+        inside = descendants(bench.sandbox.link.process.pid)
+        bench.sandbox.link.process.kill()
+        assert len(inside) >= 3 and all_end(inside)
+        with pytest.raises(SandboxError, match="the warden died"):
+            bench.run("true")
+
+
+def test_a_trial_whose_warden_is_killed_says_so(local):
+    before = set(descendants(os.getpid()))
+
+    class Killing(MemoryStore):
+        def add(self, event):
+            super().add(event)
+            if event.data.get("argv") == ["sleep", "60"]:
+                warden = next(pid for pid in descendants(os.getpid()) if pid not in before)
+                os.kill(warden, signal.SIGKILL)
+
+    played = play_commands(local, "sleep 60", store=Killing())
+    assert (played.outcome, played.events[-1].data["reason"]) == ("void", "sandbox_error")
+    assert "killed by signal 9" in played.events[-1].data["detail"]
+
+
+def test_a_harness_that_is_killed_leaves_nothing(local):
+    code = "from tests.sandbox.bench import Bench; b = Bench('local'); b.run('setsid sleep 60 &')\n"
+    code += "print('ready', flush=True); b.run('sleep 60')"
+    root = Path(__file__).parents[2]
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, cwd=root) as harness:
+        assert harness.stdout.readline() == b"ready\n"
+        started = descendants(harness.pid)
+        harness.kill()
+    assert len(started) >= 4 and all_end(started)
