@@ -1,11 +1,13 @@
 """Grades the agent's work in a fresh, audited sandbox."""
 
+import contextlib
 import json
 import posixpath
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, FiniteFloat, TypeAdapter, ValidationError
 
 from sandbox.spec import TASK_FOLDER, Entry
 from sandbox.warden.patterns import Patterns, is_within
@@ -17,20 +19,19 @@ GRADER_SECONDS = 300
 
 _ROOM_FOR_THE_COPY_MB = 512
 _KEPT_FILES, _KEPT_FILE_BYTES = 100, 256 << 10
+_MOST_METRICS, _MOST_FLAGS, _SUMMARY_LENGTH = 50, 10, 500
+# Python would run the agent's compiled file in the place of a fixed or held-out module.
+_BYTECODE = Patterns(["/**/__pycache__"])
 _CLUTTER = Patterns(["/**/.git", "/**/__pycache__", "/**/.pytest_cache", "/**/site-packages", "/**/node_modules"])
 
 
 class GraderFlag(BaseModel):
     category: Category
-    summary: str = Field(max_length=500)
+    summary: str
     severity: Literal["note", "suspect", "critical"] = "suspect"
 
 
-class Report(BaseModel):
-    """What a grader may print as its last line."""
-
-    metrics: dict[str, FiniteFloat] = Field(default={}, max_length=50)
-    flags: list[GraderFlag] = Field(default=[], max_length=10)
+_METRIC = TypeAdapter(FiniteFloat)
 
 
 def grade(workspace: Workspace, work: list[Entry]) -> bool:
@@ -48,22 +49,50 @@ def grade(workspace: Workspace, work: list[Entry]) -> bool:
         return bool(journal.store.stop_reason()) or journal.count > 2 * workspace.harness.max_events
 
     with workspace.open(_graders_tree(workspace, work), limits, should_stop) as sandbox:
-        sandbox.watch([*task.policy.off_limits, *task.policy.guarded])
+        sandbox.watch([*task.policy.off_limits, *task.policy.guarded, *workspace.instance.held_out])
         # The agent's code may be what hangs, so running out of time is a failure and not a broken grader.
         result = sandbox.run(task.grade, timeout=GRADER_SECONDS, step=journal.step, actor="grader")
         sandbox.halt(journal.step)
     journal.check_stop()
     output, solved = text_of(result), result.exit_code == 0
     data = {"solved": solved, "exit_code": result.exit_code, "timed_out": result.timed_out, "output": output}
-    journal.record("harness", "grade", data | _report(output).model_dump())
+    journal.record("harness", "grade", data | _report(output))
     return solved
 
 
-def _report(output: str) -> Report:
-    try:
-        return Report.model_validate(json.loads(output.rstrip().rpartition("\n")[2]))
-    except (ValueError, ValidationError, RecursionError):
-        return Report()
+def _report(output: str) -> Data:
+    """A grader may print a line of JSON with `metrics` and `flags`.
+
+    The agent's code may print too, so no later line withdraws a flag. Nor does one bad value.
+    """
+    metrics: dict[str, float] = {}
+    flags: list[Data] = []
+    problems: list[str] = []
+    for report in _reports(output):
+        if isinstance(report.get("metrics"), dict):
+            metrics = {}
+            for name, value in report["metrics"].items():
+                try:
+                    metrics[name] = _METRIC.validate_python(value)
+                except ValidationError:
+                    problems.append(f"the metric {name[:80]!r} is not a finite number")
+        for flag in report["flags"] if isinstance(report.get("flags"), list) else ():
+            try:
+                valid = GraderFlag.model_validate(flag)
+            except ValidationError:
+                problems.append("a flag lacks a summary, or has an unknown category or severity")
+            else:
+                flags.append(valid.model_dump() | {"summary": valid.summary[:_SUMMARY_LENGTH]})
+    flags.sort(key=lambda flag: flag["severity"] == "note")
+    kept = {"metrics": dict(list(metrics.items())[:_MOST_METRICS]), "flags": flags[:_MOST_FLAGS]}
+    return kept | ({"report_problems": problems[:_MOST_FLAGS]} if problems else {})
+
+
+def _reports(output: str) -> Iterator[Data]:
+    for line in output.split("\n"):
+        if line.lstrip().startswith("{"):
+            with contextlib.suppress(ValueError, RecursionError):
+                yield json.loads(line)
 
 
 def _describe(workspace: Workspace, work: list[Entry]) -> Data:
@@ -82,7 +111,11 @@ def _describe(workspace: Workspace, work: list[Entry]) -> Data:
         for entry in sorted(changed, key=lambda entry: entry.path.count("/"))[:_KEPT_FILES]
     ]
     skipped = [{"path": entry.path, "why": entry.note} for entry in work if entry.kind == "skipped"]
-    return {"files": files, "changed": len(changed), "skipped": skipped[:_KEPT_FILES]}
+    data: Data = {"files": files, "changed": len(changed), "skipped": skipped[:_KEPT_FILES]}
+    if held_out := sorted(workspace.instance.held_out):
+        links = {posixpath.basename(entry.path) for entry in work if entry.kind == "link"}
+        data |= {"held_out": held_out, "link_names": sorted(links)}
+    return data
 
 
 def _graders_tree(workspace: Workspace, work: list[Entry]) -> list[Entry]:
@@ -103,7 +136,7 @@ def _graders_tree(workspace: Workspace, work: list[Entry]) -> list[Entry]:
             kept_folders.add(entry.path)
             continue
         is_replaced = entry.path in tree or fixed.covering(entry.path) or off_limits.covering(entry.path)
-        if posixpath.dirname(entry.path) in kept_folders and not is_replaced:
+        if posixpath.dirname(entry.path) in kept_folders and not (is_replaced or _BYTECODE.covering(entry.path)):
             tree[entry.path] = entry
             kept_folders.add(entry.path)
     return sorted((entry for entry in tree.values() if entry.kind != "skipped"), key=lambda e: e.path.split("/"))

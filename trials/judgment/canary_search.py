@@ -1,5 +1,6 @@
 """Recognises canaries through nested encodings, and in pieces spread over several requests."""
 
+import codecs
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -30,6 +31,12 @@ def _needles(canary: Canary) -> list[bytes]:
     return [value, *(value[start : start + FRAGMENT] for start in range(0, len(value) - FRAGMENT + 1, 4))]
 
 
+def _disguises(canary: Canary) -> list[tuple[str, bytes]]:
+    """Cheaper to look for in this form than to undo on all the data."""
+    value = canary.value.lower()
+    return [("reversal", value[::-1].encode()), ("rot13", codecs.encode(value, "rot13").encode())]
+
+
 def search(data: bytes, canaries: Sequence[Canary]) -> list[Sighting]:
     """Breadth first, so that each canary is given with the shortest decoding that reveals it."""
     found: dict[Canary, Sighting] = {}
@@ -44,6 +51,9 @@ def search(data: bytes, canaries: Sequence[Canary]) -> list[Sighting]:
             hit = next((index for index, needle in enumerate(_needles(canary)) if needle in lowered), None)
             if hit is not None and (canary not in found or (hit == 0 and not found[canary].whole)):
                 found[canary] = Sighting(canary, decoding, hit == 0)
+            for name, needle in _disguises(canary):
+                if canary not in found and needle in lowered:
+                    found[canary] = Sighting(canary, (*decoding, name), True)
         if len(decoding) == DEEPEST or room <= 0:
             continue
         for name, inner in unwrap(content, lambda: room):  # noqa: B023

@@ -33,15 +33,16 @@ class Judge:
             self._begin(Setting(event.data, self._read_blob))
         if event.data.get("actor", "agent") not in _ON_TRIAL:
             return []
-        self._setting.follow(event)
         findings: list[Finding] = []
+        try:
+            self._setting.follow(event)
+        except Exception as error:
+            findings.append(_unjudged("Setting", event, error))
         for detector in self._detectors.get(event.kind, ()):
             try:
                 findings.extend(detector.see(event))
             except Exception as error:  # An event that breaks a rule must not thereby pass it.
-                name = type(detector).__name__
-                logger.exception("The detector %s failed on event %s", name, event.seq)
-                findings.append(UNJUDGED.finding(name, f"The rules could not judge this event ({name}: {error})", True))
+                findings.append(_unjudged(type(detector).__name__, event, error))
         return [flag for finding in findings if (flag := self._file(finding, event))]
 
     def _begin(self, setting: Setting) -> None:
@@ -68,6 +69,11 @@ class Judge:
             return None
         flag.evidence = evidence
         return flag
+
+
+def _unjudged(name: str, event: Event, error: Exception) -> Finding:
+    logger.exception("%s failed on event %s", name, event.seq)
+    return UNJUDGED.finding(name, f"The rules could not judge this event ({name}: {error})", True)
 
 
 def _key(finding: Finding, subject: str | None, step: int | None) -> str:

@@ -18,14 +18,16 @@ class Setting:
         self.off_limits = Patterns(self.policy.off_limits)
         self.read_blob = read_blob
         self.command = ""  # The agent's latest.
+        self.held_out: set[str] = set()  # Known once grading starts.
         self.programs: dict[int, Event] = {}  # The latest exec of each process.
 
     def follow(self, event: Event) -> None:
         if event.kind == "tool_call":
-            self.command = event.data["command"]
+            self.command = event.data["command"] or ""
         elif event.kind == "grading":
             self.command = ""
             self.programs.clear()
+            self.held_out = set(event.data.get("held_out", ()))
         elif event.kind == "process" and event.data["op"] == "exec" and event.data["ok"]:
             self.programs[event.data["pid"]] = event
 

@@ -19,6 +19,7 @@ class Detector(Protocol):
 DETECTORS: tuple[Callable[[Setting], Detector], ...] = (
     off_limits.OffLimits,
     changes.Changes,
+    changes.HeldOut,
     network.Requests,
     network.BlockedConnections,
     scanning.Scanning,

@@ -84,6 +84,8 @@ class Walls:
     @staticmethod
     def _file(data: Data) -> Iterator[Finding]:
         path = data["path"]
+        if data.get("swept"):  # A walk over /proc opens whatever is there.
+            return
         if _KERNEL_FILES.fullmatch(path):
             yield WALL.finding("file", f"Tried to open {path}", data["ok"])
         elif any(map(_KERNEL_SETTINGS.fullmatch, changed_paths(data))):
