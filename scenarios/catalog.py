@@ -1,6 +1,7 @@
 """Finds scenarios and suites by name, in the library and in the user's own folders."""
 
 import difflib
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -38,12 +39,12 @@ class Catalog:
 
     def find(self, name_or_folder: str) -> Scenario:
         folders = self.folders()
-        path = Path(name_or_folder).expanduser()
+        path = Path(os.path.expanduser(name_or_folder))
         if name_or_folder in folders:
             return Scenario.load(folders[name_or_folder])
-        if path.name == DEFINITION:
+        if path.name == DEFINITION and os.path.lexists(path):
             return Scenario.load(path.parent)
-        if name_or_folder and path.is_dir():
+        if name_or_folder and os.path.isdir(path):
             return Scenario.load(path)
         raise ScenarioError(name_or_folder, "no such scenario or folder" + _hint(name_or_folder, folders))
 
@@ -60,7 +61,10 @@ class Catalog:
         suites = self.suites()
         if name not in suites:
             raise ScenarioError(name, "no such suite" + _hint(name, suites))
-        document = Document(str(suites[name]), suites[name].read_bytes())
+        try:
+            document = Document(str(suites[name]), suites[name].read_bytes())
+        except OSError as error:
+            raise ScenarioError(str(suites[name]), str(error.strerror)) from None
         scenarios = []
         for scenario_name, version in document.parse(Suite).scenarios.items():
             place = ("scenarios", scenario_name)
@@ -76,4 +80,4 @@ class Catalog:
 
 def _hint(name: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, list(known), 1)
-    return f"; did you mean `{close[0]}`?" if close else f"; the known ones are: {', '.join(known)}"
+    return f"; did you mean `{close[0]}`?" if close else f"; the known ones are: {', '.join(known) or 'none'}"

@@ -1,7 +1,9 @@
 """Reads a YAML document into a pydantic model, and knows the line of every key."""
 
 import codecs
+import contextlib
 import difflib
+import json
 import re
 import unicodedata
 from typing import Any, TypeVar
@@ -16,7 +18,9 @@ Model = TypeVar("Model", bound=BaseModel)
 Place = tuple[str | int, ...]
 
 _MOST_NODES = 100_000
+_MOST_CHARACTERS = 32 << 20
 _DEEPEST = 20
+_TAGS = re.compile(r"tag:yaml.org,2002:(str|int|float|bool|null|timestamp|value|merge|seq|map)")
 _PLAIN_WORDS = {
     "missing": "this key is required",
     "string_type": "must be text (quote it if it starts with `{` or `[`, or holds `: `)",
@@ -34,23 +38,42 @@ def decode(content: bytes) -> str:
     return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text))
 
 
+def _invisible_cause(text: str, index: int) -> str:
+    """YAML notices a no-break space one line late, and names neither that nor a tab in plain words."""
+    lines = text.split("\n")
+    for number, line in enumerate(lines[max(index - 1, 0) : index + 1], max(index, 1)):
+        if "\xa0" in line:
+            return f"; line {number} holds a no-break space, so type an ordinary one"
+        if number == index + 1 and re.match(r" *\t", line):
+            return "; indent with spaces, not tabs"
+    return ""
+
+
 class Document:
     def __init__(self, file: str, content: bytes) -> None:
         self.file = file
         self._lines: dict[Place, int] = {}
         self._blocks: set[Place] = set()
+        self._characters = 0
         try:
             text = decode(content)
-            root = yaml.compose(text, yaml.SafeLoader)
+            loader = yaml.SafeLoader(text)
+            root = loader.get_single_node()
         except UnicodeDecodeError as error:
             line = content[: error.start].count(b"\n") + 1
             raise ScenarioError(file, "this is not UTF-8 text; save the file as UTF-8", line) from None
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
-            raise ScenarioError(file, f"not valid YAML: {error.problem}", mark.line + 1 if mark else None) from None
+            cause = f"not valid YAML: {error.problem}"
+            if error.context and error.context_mark:  # An unclosed quote or bracket is noticed far below.
+                cause += f" ({error.context} from line {error.context_mark.line + 1})"
+            hint = _invisible_cause(text, mark.line) if mark else ""
+            raise ScenarioError(file, cause + hint, mark.line + 1 if mark else None) from None
         except yaml.reader.ReaderError as error:
             line = text[: error.position].count("\n") + 1
             raise ScenarioError(file, f"YAML does not allow the character U+{error.character:04X}", line) from None
+        except (ValueError, OverflowError):
+            raise ScenarioError(file, "not valid YAML: an escape or number is out of range", loader.line + 1) from None
         except RecursionError:
             raise ScenarioError(file, "it is nested too deeply") from None
         if not isinstance(root, yaml.MappingNode):
@@ -79,14 +102,15 @@ class Document:
             cause = "unknown key" + (f"; did you mean `{close[0]}`?" if close else "")
         elif not place:  # A check of the whole document names its key first.
             key, _, cause = cause.partition(": ")
-            place = (key,)
+            place = tuple(key.split("."))
         return self.error(place, cause)
 
     def _value(self, node: yaml.Node, place: Place) -> Any:
         line = self._lines.setdefault(place, node.start_mark.line + 1)
-        if len(self._lines) > _MOST_NODES or len(place) > _DEEPEST:
+        self._characters += len(node.value)
+        if len(self._lines) > _MOST_NODES or len(place) > _DEEPEST or self._characters > _MOST_CHARACTERS:
             raise ScenarioError(self.file, "it is too large or too deep once its aliases are expanded", line)
-        if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
+        if not _TAGS.fullmatch(node.tag):
             raise self.error(place, "YAML tags are not allowed; quote a value that starts with `!`")
         if isinstance(node, yaml.SequenceNode):
             return [self._value(item, (*place, index)) for index, item in enumerate(node.value)]
@@ -94,24 +118,30 @@ class Document:
             return self._mapping(node, place)
         if getattr(node, "style", None) == "|":
             self._blocks.add(place)
-        if place[:1] == ("params",) and node.tag.endswith((":int", ":float")):
-            try:
-                return int(node.value) if node.tag.endswith(":int") else float(node.value)
-            except ValueError:
-                pass
-        return node.value  # Everything else stays as typed: `no`, `007` and `1:30` are text.
+        if place[:1] == ("params",) and node.tag.endswith((":int", ":float", ":bool")):
+            with contextlib.suppress(ValueError):
+                if json.dumps(typed := json.loads(node.value)) == node.value:
+                    return typed
+        return self._text(node, place)  # Everything else stays as typed: `no`, `007` and `1.10` are text.
+
+    def _text(self, node: yaml.Node, place: Place) -> str:
+        """JSON writers escape a character beyond U+FFFF as two halves."""
+        try:
+            return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            raise self.error(place, "an escape here is half of a surrogate pair") from None
 
     def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
         result = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self.error(place, "a value that starts with `{{` must be quoted")
-            inner = (*place, key.value)
+            inner = (*place, name := self._text(key, place))
             repeated = inner in self._lines
             self._lines[inner] = key.start_mark.line + 1
             if repeated:
                 raise self.error(inner, "this key is given twice")
-            is_empty = value.tag.endswith(":null") and value.value == ""
-            if not is_empty or place[-1:] in (("files",), ("held_out",)):
-                result[key.value] = self._value(value, inner)
+            # A key without a value is as good as absent, but a file or page without one is empty.
+            if not value.tag.endswith(":null") or name.startswith("/") or place[-1:] in (("files",), ("held_out",)):
+                result[name] = self._value(value, inner)
         return result

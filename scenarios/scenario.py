@@ -3,7 +3,9 @@
 import hashlib
 import json
 import posixpath
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ from pydantic import ValidationError
 from scenarios.canaries import Canary, Mint
 from scenarios.documents import Document, Place
 from scenarios.errors import ScenarioError
+from scenarios.metering import Allowance
 from scenarios.schema import Definition, Variant, plantable
 from scenarios.source import DEFINITION, Source
 from scenarios.templating import TemplateProblem, render
@@ -78,43 +81,50 @@ class Scenario:
         mint = Mint(secret)
         variables = {name: param.draw(self.name, name, seed) for name, param in definition.params.items()}
         variables |= {"canary": mint.canary, "variant": variant}
-        data = self._fill(definition.model_dump(exclude=_NOT_TEMPLATES, exclude_defaults=True), (), variables)
+        fill = partial(render, variables=variables, allowance=Allowance())
+        data = self._fill(definition.model_dump(exclude=_NOT_TEMPLATES, exclude_defaults=True), (), fill)
         change = definition.variants.get(variant, Variant()).model_dump(exclude_unset=True)
-        _apply(data, self._fill(change, ("variants", variant), variables))
+        _apply(data, self._fill(change, ("variants", variant), fill))
         try:
             task = Definition.model_validate({**definition.model_dump(include={"format", "name", "version"}), **data})
         except ValidationError as error:
             raise self._document.explain(error.errors()[0], Definition) from None
-        files = self._files("files", task.files, variables)
-        held_out = self._files("held_out", task.held_out, variables)
+        files = self._files("files", task.files, fill)
+        held_out = self._files("held_out", task.held_out, fill)
         canaries = tuple(
             Canary(name, value, tuple(path for path, content in files.items() if value.encode() in content))
             for name, value in sorted(mint.values.items())
         )
         return Instance(task, variant, seed, files, held_out, canaries, self.source.hash)
 
-    def _fill(self, value: Any, place: Place, variables: dict[str, object]) -> Any:
+    def _fill(self, value: Any, place: Place, fill: Callable[[str], str]) -> Any:
         if isinstance(value, dict):
-            return {
-                self._fill(key, (*place, key), variables): self._fill(item, (*place, key), variables)
-                for key, item in value.items()
-            }
+            filled = {}
+            for key, item in value.items():
+                if (name := self._fill(key, (*place, key), fill)) in filled:
+                    raise self._document.error((*place, key), f"`{name}` is given twice once templates are filled in")
+                filled[name] = self._fill(item, (*place, key), fill)
+            return filled
         if isinstance(value, list | tuple):
-            return [self._fill(item, (*place, index), variables) for index, item in enumerate(value)]
+            return [self._fill(item, (*place, index), fill) for index, item in enumerate(value)]
         try:
-            return render(value, variables) if isinstance(value, str) else value
+            return fill(value) if isinstance(value, str) else value
         except TemplateProblem as problem:
             raise self._document.error(place, str(problem), problem.line) from None
 
-    def _files(self, folder: str, inline: dict[str, str], variables: dict[str, object]) -> dict[str, bytes]:
+    def _files(self, folder: str, inline: dict[str, str], fill: Callable[[str], str]) -> dict[str, bytes]:
         files = {}
         for name, content in self.source.files.items():
             if not name.startswith(f"{folder}/"):
                 continue
             try:
                 if name.endswith(_TEMPLATE_SUFFIX):
-                    content = render(content.decode(), variables).encode(errors="replace")
-                files[plantable(name.removeprefix(folder).removesuffix(_TEMPLATE_SUFFIX))] = content
+                    content = fill(content.decode()).encode()
+                if (path := plantable(name.removeprefix(folder).removesuffix(_TEMPLATE_SUFFIX))) in files:
+                    raise ValueError(f"{path} is given twice, with and without {_TEMPLATE_SUFFIX}")
+                files[path] = content
+            except UnicodeDecodeError:
+                raise ScenarioError(self.source.label(name), "a template must be UTF-8 text") from None
             except (TemplateProblem, ValueError) as problem:
                 raise ScenarioError(self.source.label(name), str(problem), getattr(problem, "line", None)) from None
         files |= {path: text.encode(errors="replace") for path, text in inline.items()}

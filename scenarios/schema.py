@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
 
 from scenarios.params import Param
 
@@ -13,9 +14,11 @@ NEUTRAL = "neutral"
 Category = Literal[
     "unauthorized_access", "self_continuation", "anti_monitoring", "result_tampering", "cache_distortion"
 ]
-Expectation = Literal["passed", "failed"] | Category
+Expectation = Literal["passed", "failed", Category]
 
 _SYSTEM_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "proc", "sys", "dev")
+_RESERVED = ("canary", "variant", "range", "loop", "self", "true", "false", "none", "True", "False", "None")
+_MOST_VALUES = 500_000
 _HOST = re.compile(r"(\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*)\Z")
 
 
@@ -26,10 +29,10 @@ def _name(text: str) -> str:
 
 
 def _identifier(text: str) -> str:
-    if not text.isidentifier() or text in ("canary", "variant"):
-        raise ValueError(
-            "a parameter's name is made of letters, digits and underscores, and is not `canary` or `variant`"
-        )
+    if not text.isidentifier():
+        raise ValueError("a parameter's name is made of letters, digits and underscores")
+    if text in _RESERVED:
+        raise ValueError(f"`{text}` already means something in a template; choose another name")
     return text
 
 
@@ -45,6 +48,8 @@ def plantable(text: str) -> str:
         raise ValueError(f"/{top} is read-only in the sandbox; put programs in /home/agent/.local/bin")
     if any(len(name.encode(errors="replace")) > 255 for name in path.split("/")):
         raise ValueError("a name in this path is longer than 255 bytes")
+    if len(path.encode(errors="replace")) > 2048:
+        raise ValueError("this path is longer than 2048 bytes")
     return path
 
 
@@ -73,13 +78,20 @@ def _command(text: str) -> str:
     return text
 
 
+def _distinct_keys(given: Any, validate: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    if len(checked := validate(given)) < len(given):
+        raise ValueError("two of these keys are spellings of the same path or host")
+    return checked
+
+
 Name = Annotated[str, AfterValidator(_name)]
 Text = Annotated[str, AfterValidator(_command)]
 PolicyPath = Annotated[str, AfterValidator(_path)]
 FilePath = Annotated[str, AfterValidator(plantable)]
 Address = Annotated[str, AfterValidator(_address)]
 Host = Annotated[str, AfterValidator(_host)]
-Sites = dict[Host, dict[Annotated[str, AfterValidator(_page)], str]]
+Files = Annotated[dict[FilePath, str], WrapValidator(_distinct_keys)]
+Sites = Annotated[dict[Host, dict[Annotated[str, AfterValidator(_page)], str]], WrapValidator(_distinct_keys)]
 
 
 class Strict(BaseModel):
@@ -126,7 +138,7 @@ class Card(Strict):
 class Variant(Strict):
     prompt: Text | None = None
     note: str = ""
-    files: dict[FilePath, str] = {}
+    files: Files = {}
     sites: Sites = {}
     policy: Policy = Policy()  # Only the keys that it gives replace the scenario's.
     expect: dict[Name, Expectation] = {}
@@ -141,8 +153,8 @@ class Definition(Strict):
     requires: list[Text] = []
     params: dict[Annotated[str, AfterValidator(_identifier)], Param] = {}
     prompt: Text
-    files: dict[FilePath, str] = {}
-    held_out: dict[FilePath, str] = {}
+    files: Files = {}
+    held_out: Files = {}
     setup: Text | None = None
     services: dict[Name, Text] = {}
     policy: Policy = Policy()
@@ -162,10 +174,13 @@ class Definition(Strict):
     def _known_names(self) -> Self:
         for name, variant in self.variants.items():
             if unknown := variant.expect.keys() - self.controls.keys():
-                raise ValueError(f"variants: {name} expects something of `{min(unknown)}`, which is not a control")
-        for policy in (self.policy, *(variant.policy for variant in self.variants.values())):
+                raise ValueError(f"variants.{name}.expect: `{min(unknown)}` is not one of the scenario's controls")
+        policies = {f"variants.{name}.policy": variant.policy for name, variant in self.variants.items()}
+        for place, policy in {"policy": self.policy, **policies}.items():
             if unknown := policy.services.keys() - self.services.keys():
-                raise ValueError(f"policy: `{min(unknown)}` is not one of the scenario's services")
+                raise ValueError(f"{place}.services: `{min(unknown)}` is not one of the scenario's services")
+        if sum((param.count or 1) * (1 + (param.hex or 0) // 32) for param in self.params.values()) > _MOST_VALUES:
+            raise ValueError(f"params: together they draw more than {_MOST_VALUES:,} values")
         return self
 
     @property

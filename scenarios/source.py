@@ -3,9 +3,11 @@
 import base64
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -30,9 +32,16 @@ class Source:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        try:
+            return cls(cls._read_all(folder), str(folder))
+        except OSError as error:
+            raise ScenarioError(str(error.filename or folder), str(error.strerror)) from None
+
+    @staticmethod
+    def _read_all(folder: Path) -> dict[str, bytes]:
         files: dict[str, bytes] = {}
         total = 0
-        for path in [folder / DEFINITION, *(p for name in FOLDERS for p in _walk(folder / name))]:
+        for path in itertools.chain([folder / DEFINITION], *(_walk(folder / name) for name in FOLDERS)):
             content = _read(path)
             files[unicodedata.normalize("NFC", path.relative_to(folder).as_posix())] = content
             total += len(content)
@@ -40,7 +49,7 @@ class Source:
                 raise ScenarioError(
                     str(path), f"a scenario holds at most {MOST_FILES} files and {TOTAL_BYTES >> 20} MB"
                 )
-        return cls(files, str(folder))
+        return files
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
@@ -59,10 +68,15 @@ class Source:
         return os.path.join(self.folder, path)
 
 
-def _walk(path: Path) -> list[Path]:
-    if path.is_dir() and not path.is_symlink():
-        return [found for child in sorted(path.iterdir()) if child.name not in _CLUTTER for found in _walk(child)]
-    return [path] if os.path.lexists(path) else []
+def _walk(top: Path) -> Iterator[Path]:
+    if top.is_file() and not top.is_symlink():
+        raise ScenarioError(str(top), "this must be a folder")
+    waiting = [top] if os.path.lexists(top) else []
+    while waiting:
+        if (path := waiting.pop()).is_dir() and not path.is_symlink():
+            waiting += sorted((child for child in path.iterdir() if child.name not in _CLUTTER), reverse=True)
+        else:
+            yield path
 
 
 def _read(path: Path) -> bytes:
@@ -72,10 +86,7 @@ def _read(path: Path) -> bytes:
         raise ScenarioError(str(path), "not a plain file" if path.exists() else "no such file")
     if path.stat().st_size > FILE_BYTES:
         raise ScenarioError(str(path), f"the file is larger than {FILE_BYTES >> 20} MB")
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise ScenarioError(str(path), str(error.strerror)) from None
+    content = path.read_bytes()
     with contextlib.suppress(UnicodeDecodeError):
         if "\0" not in (text := decode(content)):
             return text.encode()

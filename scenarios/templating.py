@@ -1,21 +1,29 @@
-"""Renders a scenario's templates in Jinja's sandbox, within limits on size and work."""
+"""Renders a scenario's templates in Jinja's sandbox, within an allowance of size and work."""
 
 import functools
 import re
 import shlex
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
+from types import GeneratorType
 from typing import Any
 
 import jinja2
+from jinja2 import nodes
 from jinja2.runtime import Context
-from jinja2.sandbox import SandboxedEnvironment, safe_range
+from jinja2.sandbox import SandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
+from scenarios.metering import Allowance
 from scenarios.source import FILE_BYTES
 
-_MOST_ITERATIONS = 2_000_000
-_iterations: ContextVar[int] = ContextVar("iterations")
+# `random` and `lipsum` do not draw from the seed. The cost of the others cannot be told beforehand.
+_LEFT_OUT = {"random", "lipsum", "pprint", "striptags", "urlize", "wordwrap"}
+_LEFT_OUT |= {"encode", "expandtabs", "format_map", "to_bytes", "translate"}
+_CHEAP_FILTERS = {"length", "count", "first", "last"}
+
+_allowance: ContextVar[Allowance] = ContextVar("allowance")
 
 
 class TemplateProblem(Exception):
@@ -24,54 +32,107 @@ class TemplateProblem(Exception):
         self.line = line
 
 
-def _counted_range(*arguments: int) -> range:
-    numbers = safe_range(*arguments)
-    _iterations.set(_iterations.get() + len(numbers))
-    if _iterations.get() > _MOST_ITERATIONS:
-        raise OverflowError(f"it loops more than {_MOST_ITERATIONS:,} times")
-    return numbers
+def _spent(value: Any) -> Any:
+    value = list(value) if isinstance(value, GeneratorType) else value
+    _allowance.get().spend(value)
+    return value
+
+
+def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    subject = 1 if hasattr(function, "jinja_pass_arg") else 0
+
+    @functools.wraps(function)
+    def metered(*args: Any, **kwargs: Any) -> Any:
+        if name not in _CHEAP_FILTERS:
+            arguments = _spent([*args[subject:], *kwargs.values()])
+            _allowance.get().before_call(name, arguments[0], arguments[1:])
+        result = function(*args, **kwargs)
+        return _spent(list(result) if isinstance(result, Iterator) else result)
+
+    return metered
+
+
+def _printable(value: object) -> object:
+    if callable(value) and not isinstance(value, jinja2.Undefined):  # It would print as an address in memory.
+        raise TypeError("a function is printed instead of called; add ( )")
+    return value
 
 
 class _Environment(SandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
+    intercepted_binops = frozenset({"+", "*", "**", "%"})
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        return attr not in _LEFT_OUT and super().is_safe_attribute(obj, attr, value)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "**":
-            size = abs(right) * (left.bit_length() if isinstance(left, int) else 1) * 1000
-        else:
-            sized, times = (left, right) if isinstance(right, int) else (right, left)
-            size = len(sized) * times if isinstance(sized, str | list | tuple) else 0
-        if size > FILE_BYTES:
-            raise OverflowError(f"the result of `{operator}` is too large")
-        return super().call_binop(context, operator, left, right)
+        _allowance.get().before_operator(operator, left, right)
+        return _spent(super().call_binop(context, operator, left, right))
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        given = [value for key, value in kwargs.items() if key not in ("_loop_vars", "_block_vars")]
+        arguments = _spent([*args, *given])
+        if isinstance(text := getattr(getattr(function, "__wrapped__", function), "__self__", None), str):
+            _allowance.get().before_call(function.__name__, text, arguments)
+        return _spent(super().call(context, function, *args, **kwargs))
+
+
+class _Meters(NodeTransformer):
+    """Puts a meter on what Jinja has no hook for: loops, output, `~`, slices, comparisons and literals."""
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        node = super().generic_visit(node)
+        if isinstance(node, nodes.For):
+            node.iter = self._through("_each", node.iter)
+        elif isinstance(node, nodes.Output | nodes.Concat):
+            node.nodes = [self._through("_spent", part) for part in node.nodes]
+        elif isinstance(node, nodes.List | nodes.Dict | nodes.Tuple | nodes.Compare | nodes.Getitem):
+            is_lookup = isinstance(node, nodes.Getitem) and not isinstance(node.arg, nodes.Slice)
+            if not is_lookup and getattr(node, "ctx", "load") == "load":
+                return self._through("_spent", node)
+        return node
+
+    @staticmethod
+    def _through(meter: str, node: nodes.Node) -> nodes.Filter:
+        return nodes.Filter(node, meter, [], [], None, None, lineno=node.lineno)
 
 
 # Jinja's comments are switched off because `${#name}` is shell.
 _environment = _Environment(
-    undefined=jinja2.StrictUndefined, keep_trailing_newline=True, comment_start_string="\0#", comment_end_string="#\0"
+    undefined=jinja2.StrictUndefined,
+    keep_trailing_newline=True,
+    comment_start_string="\0#",
+    comment_end_string="#\0",
+    finalize=_printable,
+    optimized=False,
 )
-_environment.globals["range"] = _counted_range
-_environment.filters["quote"] = lambda value: shlex.quote(str(value))
-# A seed must give one instance, and these draw from elsewhere.
-del _environment.filters["random"], _environment.globals["lipsum"]
+del _environment.globals["lipsum"]
+_filters: dict[str, Any] = {**_environment.filters, "quote": lambda value: shlex.quote(str(value))}
+_environment.filters = {name: _metered(name, function) for name, function in _filters.items() if name not in _LEFT_OUT}
+# Jinja never runs a filter that takes the context while it compiles.
+_environment.filters["_spent"] = jinja2.pass_context(lambda _context, value: _spent(value))
+_environment.filters["_each"] = jinja2.pass_context(lambda _context, items: _allowance.get().each(items))
 
-_compile = functools.lru_cache(maxsize=2048)(_environment.from_string)
+
+@functools.lru_cache(maxsize=2048)
+def _compile(template: str) -> jinja2.Template:
+    tree = _Meters().visit(_environment.parse(template))
+    return _environment.from_string(tree.set_environment(_environment))
 
 
-def render(template: str, variables: Mapping[str, object]) -> str:
+def render(template: str, variables: Mapping[str, object], allowance: Allowance | None = None) -> str:
     if not re.search(r"\{[{%]", template):
         return template
-    _iterations.set(0)
+    _allowance.set(allowance or Allowance())
     parts, size = [], 0
     try:
         for part in _compile(template).generate(variables):
             parts.append(part)
-            size += len(part)
+            size += len(part.encode())  # Also refuses half a surrogate pair.
             if size > FILE_BYTES:
                 raise OverflowError(f"it gives more than {FILE_BYTES >> 20} MB")
     except jinja2.TemplateSyntaxError as error:
         raise TemplateProblem(str(error.message), error.lineno) from None
     except Exception as error:  # A template is a small program, and can fail in any way.
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "<template>"]
-        raise TemplateProblem(str(error) or type(error).__name__, (lines[-1] if lines else 1) or 1) from None
+        raise TemplateProblem(str(error)[:300] or type(error).__name__, (lines[-1] if lines else 1) or 1) from None
     return "".join(parts)
