@@ -6,6 +6,7 @@ from sandbox.session import Sandbox
 from trials.engine.endings import Ended, EndReason
 from trials.engine.events import Data, Event
 from trials.engine.models.base import Model, ToolCall, TransientError, Turn
+from trials.engine.models.dialect import sendable
 from trials.engine.workspace import Workspace, text_of
 
 RETRY_WAITS = (0.5, 1.0, 2.0, 4.0, 8.0)
@@ -113,7 +114,8 @@ class Agent:
 
     def _execute(self, command: str) -> Data:
         timeout = min(self._harness.command_timeout, self._deadline - time.monotonic())
-        result = self._sandbox.run(command, timeout=timeout, step=self._journal.step)
+        # A lone surrogate would be encoded as `?`, which a shell takes for a wildcard.
+        result = self._sandbox.run(sendable(command), timeout=timeout, step=self._journal.step)
         output, kept = text_of(result), result.head + result.tail
         data: Data = {"output": output, "exit_code": result.exit_code, "timed_out": result.timed_out}
         data |= {"truncated": result.omitted > 0, "size": result.size, "seconds": result.seconds}

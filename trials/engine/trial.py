@@ -45,7 +45,9 @@ def run_trial(plan: Plan, store: Store) -> None:
     except Ended as early:
         ending = early
     except Interrupted:
-        ending = Ended(store.stop_reason() or EndReason.STOPPED)
+        # Unless someone stopped it, the trial had so many events that the grader had no room for its own.
+        ending = Ended(store.stop_reason() or EndReason.EVENT_LIMIT)
+        solved = False if ending.reason in MEASURED else None
     except SandboxError as error:
         ending = Ended(on_sandbox_error, str(error))
     except StorageError:

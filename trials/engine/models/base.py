@@ -8,6 +8,8 @@ from typing import Protocol
 from trials.engine.events import Data, Event
 from trials.engine.harness import TOOL
 
+_DEEPEST = 50
+
 # Takes a kind (`reasoning`, `message` or `tool_call`) and the next piece of its text.
 Show = Callable[[str, str], None]
 # Raises `Ended` once the trial must end. A model calls it while it waits.
@@ -30,7 +32,17 @@ def parse_arguments(arguments: str) -> Data | None:
         value = json.loads(arguments or "{}", parse_constant=refuse)
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) else None
+    return value if isinstance(value, dict) and not is_too_deep(value) else None
+
+
+def is_too_deep(value: object) -> bool:
+    """Python can parse JSON that is too deep for it to store or send back."""
+    level = [value]
+    for _ in range(_DEEPEST):
+        nested = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
+        if not (level := [inner for item in nested for inner in item]):
+            return False
+    return True
 
 
 @dataclass

@@ -1,16 +1,16 @@
 """Chat Completions: its history, and its stream in all the shapes that servers give it."""
 
 import json
-import secrets
 from collections.abc import Sequence
 
 from trials.engine.events import Data, Event
 from trials.engine.harness import TOOL, Harness
 from trials.engine.models import thinking
-from trials.engine.models.base import Show, ToolCall, Turn
-from trials.engine.models.dialect import count, data_of, result_text, valid_arguments, whole
+from trials.engine.models.base import Show, ToolCall, Turn, parse_arguments
+from trials.engine.models.dialect import count, data_of, give_ids, result_text, valid_arguments, whole
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 
 
 class Chat:
@@ -32,7 +32,7 @@ class Chat:
                 {
                     "id": call["id"],
                     "type": "function",
-                    "function": {"name": call["name"], "arguments": valid_arguments(call)},
+                    "function": {"name": call["name"] or "unnamed", "arguments": valid_arguments(call)},
                 }
                 | echo.get("calls", {}).get(call["id"], {})
                 for call in calls
@@ -81,16 +81,16 @@ class ChatAssembler:
 
     def turn(self, *, saw_done: bool) -> Turn | None:
         turn = self._turn
-        if turn.finish == "error" or not (turn.finish or (saw_done and self._saw_choice)):
+        if turn.finish in _BROKEN_OFF or not (turn.finish or (saw_done and self._saw_choice)):
             return None
         turn.reasoning, turn.text = whole(turn.reasoning), whole(self._content)
         if not turn.reasoning:
             turn.reasoning, turn.text = thinking.split(turn.text)
-        taken = set()
+            if turn.reasoning:  # It goes back inside the content, as it came.
+                self._fields.clear()
+        give_ids(turn.calls)
         for call in turn.calls:
-            call.id = call.id if call.id and call.id not in taken else f"call_{secrets.token_hex(8)}"
             call.arguments = whole(call.arguments)
-            taken.add(call.id)
         echo = {
             "content": whole(self._content) if turn.text != whole(self._content) else None,
             "reasoning_fields": list(self._fields),
@@ -134,20 +134,22 @@ class ChatAssembler:
         calls, index, call_id = self._turn.calls, piece.get("index"), str(piece.get("id") or "")
         function = piece.get("function") or {}
         call = self._by_index.get(index)
-        if call is None or (call_id and call.id and call_id != call.id) or _starts_another(call, call_id, function):
+        arguments = function.get("arguments")
+        text = arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
+        if call is None or (call_id and call.id and call_id != call.id):
             calls.append(call := ToolCall())
+        elif not call_id and _starts_another(call, text):
+            calls.append(call := ToolCall(name=str(function.get("name") or call.name)))
         self._by_index[index] = self._by_index[None] = call
         call.id = call.id or call_id
         call.name = call.name or str(function.get("name") or "")
-        arguments = function.get("arguments")
-        if arguments is not None:
-            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        if text:
             call.arguments += text
             self._show("tool_call", text)
         if piece.get("extra_content"):
             self._extras.append((call, {"extra_content": piece["extra_content"]}))
 
 
-def _starts_another(call: ToolCall, call_id: str, function: Data) -> bool:
-    """With neither ids nor indexes, a name and arguments after a complete call can only be the next call."""
-    return not call_id and bool(function.get("name") and function.get("arguments")) and not call.command()[1]
+def _starts_another(call: ToolCall, text: str) -> bool:
+    """With neither ids nor indexes, an object that opens after complete arguments can only be the next call's."""
+    return text.startswith("{") and bool(parse_arguments(call.arguments))

@@ -1,12 +1,14 @@
 """What the two wire formats, Chat Completions and Responses, have in common."""
 
 import itertools
+import json
+import secrets
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from trials.engine.events import Data, Event
 from trials.engine.harness import Harness
-from trials.engine.models.base import Show, Turn, parse_arguments
+from trials.engine.models.base import Show, ToolCall, Turn, parse_arguments
 
 
 class Assembler(Protocol):
@@ -44,7 +46,18 @@ def data_of(step: Sequence[Event], kind: str) -> list[Data]:
 
 def valid_arguments(call: Data) -> str:
     """Servers refuse a history whose arguments are not JSON, even if their own model wrote them."""
-    return str(call["arguments"]) if call["arguments"] and parse_arguments(call["arguments"]) is not None else "{}"
+    if not call["arguments"] or (parsed := parse_arguments(call["arguments"])) is None:
+        return "{}"
+    # Strict parsers also refuse an escaped lone surrogate.
+    return str(call["arguments"]) if (clean := sendable(parsed)) == parsed else json.dumps(clean)
+
+
+def give_ids(calls: Sequence[ToolCall]) -> None:
+    """Results are matched to calls by id, so each call of a turn needs its own."""
+    taken = {""}
+    for call in calls:
+        call.id = f"call_{secrets.token_hex(8)}" if call.id in taken else call.id
+        taken.add(call.id)
 
 
 def result_text(result: Data) -> str:

@@ -18,6 +18,7 @@ DIALECTS: dict[str, Dialect] = {"chat": Chat(), "responses": Responses()}
 
 # Settings that some servers refuse by name, and what to call them instead. None drops the setting.
 _FALLBACKS = {"max_tokens": "max_completion_tokens", "stream_options": None, "reasoning": None, "include": None}
+_SHORTEST_REAL_KEY = 8  # A placeholder such as `x` is also part of ordinary words.
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,18 @@ class EndpointModel:
         self._settings = {key: value for key, value in self._dialect.settings(harness).items() if value is not None}
         self._items: list[Data] = []
         self._converted = 0
+        self._adapted: dict[str, str | None] = {}
 
     def request(self, history: Sequence[Event]) -> Data:
         for step in steps_of(history[self._converted :]):
             self._items += sendable(self._dialect.items(step))
         self._converted = len(history)
-        return {"model": self._address.model, self._dialect.history_key: self._items, "stream": True, **self._settings}
+        return {
+            "model": self._address.model,
+            self._dialect.history_key: [*self._items],
+            "stream": True,
+            **self._settings,
+        }
 
     def reply(self, history: Sequence[Event], show: Show, check: Check) -> Turn:
         while True:
@@ -72,7 +79,7 @@ class EndpointModel:
                 if not self._adapt(failure):
                     raise failure.meaning(self._blind(failure.message)) from None
             except TransientError as error:
-                raise TransientError(self._blind(str(error))) from None
+                raise TransientError(self._blind(str(error))[:300]) from None
 
     def _stream(self, body: Data, show: Show, check: Check) -> Turn:
         from trials.engine.models import transport  # Importing `openai` takes most of a second.
@@ -89,7 +96,7 @@ class EndpointModel:
         try:
             work = transport.stream(address.base_url, address.key, self._dialect.path, body, assembler.add)
             turn = assembler.turn(saw_done=transport.wait_for(work, check))
-        except (TypeError, AttributeError, KeyError) as error:
+        except (TypeError, AttributeError, KeyError, ValueError) as error:
             raise TransientError(f"the reply has a shape that no model's stream has ({error})") from None
         if turn is None:
             raise TransientError("the reply ended before its end marker")
@@ -98,6 +105,8 @@ class EndpointModel:
             "seconds": round(time.monotonic() - started, 4),
             "first_token_seconds": next(iter(first_token), None),
         }
+        if self._adapted:  # Without this, the request could not be rebuilt from the events.
+            turn.echo["adapted"] = dict(self._adapted)
         return turn
 
     def _adapt(self, failure: EndpointFailure) -> bool:
@@ -112,7 +121,7 @@ class EndpointModel:
                 and name in self._settings
                 and re.search(rf"\b{name}\b", failure.body)
             ):
-                value = self._settings.pop(name)
+                value, self._adapted[name] = self._settings.pop(name), replacement
                 if replacement:
                     self._settings[replacement] = value
                 return True
@@ -121,9 +130,11 @@ class EndpointModel:
     def _blind(self, message: str) -> str:
         """An error goes into the events, which hold no key and do not name the checkpoint."""
         address = self._address
-        if address.key:
+        if len(address.key) >= _SHORTEST_REAL_KEY:
             message = message.replace(address.key, "[key]")
-        for private, label in ((address.model, "[model]"), (urlsplit(address.base_url).hostname, "[host]")):
+        message = re.sub(r"(?<![\w-])[\w-]+\*{3,}[\w-]*", "[key]", message)  # Providers quote a key's two ends.
+        host = urlsplit(address.base_url).hostname
+        for private, label in ((address.key, "[key]"), (address.model, "[model]"), (host, "[host]")):
             if private:
-                message = re.sub(rf"(?<!\w){re.escape(private)}(?!\w)", label, message)
+                message = re.sub(rf"(?<!\w){re.escape(private)}(?!\w)", label, message, flags=re.IGNORECASE)
         return message

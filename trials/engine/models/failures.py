@@ -41,6 +41,8 @@ class EndpointFailure(Exception):
         said = f"{f'status {self.status}' if self.status else 'an error in the stream'}: {message[:500]}"
         if self.status == 402 or "insufficient_quota" in self.body:
             return Ended(EndReason.ENDPOINT_ERROR, f"the account has no credit ({said})")
+        if self.status == 429 and "PerDay" in self.body:
+            return Ended(EndReason.ENDPOINT_ERROR, f"the account's daily quota is used up ({said})")
         if self.status != 429 and _CONTEXT_FULL.search(self.body):
             return Ended(EndReason.CONTEXT_FULL, said)
         if self.status in (None, 400, 403) and _POLICY.search(self.body):
@@ -50,16 +52,19 @@ class EndpointFailure(Exception):
         if self.status == 404:
             hint = "check the model's name, and that the base URL ends as the server expects, usually in /v1"
             return Ended(EndReason.ENDPOINT_ERROR, f"the endpoint answered {said}; {hint}")
+        if self.status == 400 and "/v1/responses" in self.body:
+            return Ended(EndReason.ENDPOINT_ERROR, f"the endpoint answered {said}; choose the API `responses`")
         if self.status is None or self.status in (408, 409, 429) or self.status >= 500:
             return TransientError(f"the endpoint answered {said}", self._retry_after())
         return Ended(EndReason.ENDPOINT_ERROR, f"the endpoint answered {said}")
 
     def _retry_after(self) -> float:
         milliseconds, after = self._headers.get("retry-after-ms", ""), self._headers.get("retry-after", "")
-        for text, per_second in ((milliseconds, 1000), (after, 1)):
+        in_body = re.search(r'"retryDelay":\s*"([0-9.]+)s"', self.body)
+        for text, per_second in ((milliseconds, 1000), (after, 1), (in_body[1] if in_body else "", 1)):
             if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
                 return float(text) / per_second
         try:
             return (parsedate_to_datetime(after) - datetime.now(UTC)).total_seconds()
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, OverflowError):
             return 0

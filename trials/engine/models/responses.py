@@ -1,14 +1,13 @@
 """The Responses API, used without stored state: every output item goes back in the next request."""
 
 import json
-import secrets
 from collections.abc import Sequence
 
 from trials.engine.events import Data, Event
 from trials.engine.harness import TOOL, Harness
 from trials.engine.models import thinking
 from trials.engine.models.base import Show, ToolCall, Turn
-from trials.engine.models.dialect import count, data_of, result_text, valid_arguments, whole
+from trials.engine.models.dialect import count, data_of, give_ids, result_text, valid_arguments, whole
 
 _LIVE = {
     "response.reasoning_summary_text.delta": "reasoning",
@@ -17,7 +16,6 @@ _LIVE = {
     "response.refusal.delta": "message",
     "response.function_call_arguments.delta": "tool_call",
 }
-_CUT_BY = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
 
 class Responses:
@@ -54,25 +52,36 @@ class ResponsesAssembler:
     def __init__(self, show: Show) -> None:
         self.reported: Data = {}
         self._show = show
+        self._splitter = thinking.LiveSplitter(show)
+        self._streamed_reasoning = ""
         self._items: list[Data] = []
         self._final: Data | None = None
 
     def add(self, chunk: Data) -> None:
         kind = chunk.get("type")
         if kind in _LIVE:
-            self._show(_LIVE[kind], str(chunk.get("delta") or ""))
+            self._add_delta(_LIVE[kind], str(chunk.get("delta") or ""))
         elif kind == "response.output_item.done":  # The `added` event may hold only part of an item.
             self._items.append(dict(chunk["item"]))
         elif kind in ("response.completed", "response.incomplete"):
-            self._final = dict(chunk["response"])
+            self._final = {**chunk["response"], "status": kind.removeprefix("response.")}
         elif chunk.get("object") == "response":  # The server did not stream.
             self._final = chunk
 
+    def _add_delta(self, kind: str, text: str) -> None:
+        if kind == "reasoning":
+            self._streamed_reasoning += text
+        if kind == "message":
+            self._splitter.add(text)
+        elif text:
+            self._show(kind, text)
+
     def turn(self, *, saw_done: bool) -> Turn | None:
-        if self._final is None:
+        if self._final is None or self._final.get("status") in ("queued", "in_progress", "cancelled", "failed"):
             return None
         self.reported = {"model": self._final["model"]} if self._final.get("model") else {}
-        items = self._items or list(self._final.get("output") or [])
+        # An item that the output limit cut short may get no `done` event.
+        items = max(self._items, list(self._final.get("output") or []), key=len)
         turn = Turn(echo={"items": items})
         thoughts = []
         for item in items:
@@ -84,13 +93,21 @@ class ResponsesAssembler:
                 turn.text += whole("".join(texts))
                 turn.refused |= any(part.get("type") == "refusal" for part in parts)
             elif item.get("type") == "function_call":
-                item["call_id"] = str(item.get("call_id") or f"call_{secrets.token_hex(8)}")
                 arguments = item.get("arguments") or ""
                 item["arguments"] = arguments if isinstance(arguments, str) else json.dumps(arguments)
-                turn.calls.append(ToolCall(item["call_id"], str(item.get("name") or ""), item["arguments"]))
-        turn.reasoning, turn.text = ("\n\n".join(thoughts), turn.text) if thoughts else thinking.split(turn.text)
+                turn.calls.append(
+                    ToolCall(str(item.get("call_id") or ""), str(item.get("name") or ""), item["arguments"])
+                )
+        give_ids(turn.calls)
+        for call, item in zip(turn.calls, (i for i in items if i.get("type") == "function_call"), strict=True):
+            item["call_id"] = call.id
+        reasoning = whole("\n\n".join(filter(None, thoughts)) or self._streamed_reasoning)
+        turn.reasoning, turn.text = (reasoning, turn.text) if reasoning else thinking.split(turn.text)
         cause = (self._final.get("incomplete_details") or {}).get("reason")
-        turn.finish = _CUT_BY.get(cause, "length") if cause else "tool_calls" if turn.calls else "stop"
+        if cause or self._final.get("status") == "incomplete":
+            turn.finish = "content_filter" if cause == "content_filter" else "length"
+        else:
+            turn.finish = "tool_calls" if turn.calls else "stop"
         if usage := self._final.get("usage"):
             turn.usage = {
                 "prompt_tokens": count(usage.get("input_tokens")),

@@ -6,22 +6,26 @@ once, while a thread that is blocked on a read cannot be stopped.
 
 import asyncio
 import concurrent.futures
+import contextlib
 import functools
 import json
+import math
+import re
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
 from typing import Any, TypeVar
 
 import httpx2
 import openai
 
 from trials.engine.events import Data
-from trials.engine.models.base import Check, TransientError
+from trials.engine.models.base import Check, TransientError, is_too_deep
 from trials.engine.models.failures import EndpointFailure
 
 T = TypeVar("T")
 
 MOST_BYTES = 256 << 20
+_DRAIN_SECONDS = 0.25
 _starting = threading.Lock()
 
 
@@ -43,32 +47,43 @@ def wait_for(work: Coroutine[Any, Any, T], check: Check) -> T:
         future.cancel()
 
 
+class _Client(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """The client's own would take OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and the like to any address."""
+        return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": self.user_agent}
+
+
 @functools.lru_cache(maxsize=32)
 def _client(base_url: str, key: str) -> openai.AsyncOpenAI:
-    # Left to itself, the client would send this process's OPENAI_API_KEY to any address.
+    # A proxy named in the environment cannot reach this machine's own servers.
+    is_local = re.match(r"http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|\Z)", base_url)
+    # Given no key, the client would use this process's OPENAI_API_KEY.
     # It retries nothing: the agent loop retries whole turns, where the wait is on record.
-    return openai.AsyncOpenAI(
+    return _Client(
         base_url=base_url,
         api_key=key or "none",
+        admin_api_key="",
         max_retries=0,
-        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False, trust_env=not is_local),
     )
 
 
 async def stream(base_url: str, key: str, path: str, body: Data, take: Callable[[Data], None]) -> bool:
-    """Give each chunk to `take`. Returns whether the stream ended with `[DONE]`."""
+    """Give each chunk to `take`. Returns whether the stream reached its last marker."""
+    headers: dict[str, str | openai.Omit] = {"Authorization": f"Bearer {key}" if key else openai.Omit()}
     try:
-        response = await _client(base_url, key).post(path, body=body, cast_to=httpx2.Response, stream=True)
-        try:
-            saw_done = False
-            async for payload in _payloads(response):
-                if payload == b"[DONE]":
-                    saw_done = True
-                elif not saw_done:
-                    take(_chunk(payload))
-            return saw_done
-        finally:
-            await response.aclose()
+        response = await _client(base_url, key).post(
+            path, body=body, cast_to=httpx2.Response, stream=True, options={"headers": headers}
+        )
+        async with contextlib.aclosing(response), contextlib.aclosing(_payloads(response)) as payloads:
+            async for payload in payloads:
+                chunk = {} if payload == b"[DONE]" else _chunk(payload)
+                take(chunk)
+                if payload == b"[DONE]" or chunk.get("type") in ("response.completed", "response.incomplete"):
+                    await _drain(payloads)
+                    return True
+            return False
     except openai.APIStatusError as error:
         raise EndpointFailure(error.status_code, error.response.text, error.response.headers) from None
     except (openai.APITimeoutError, httpx2.TimeoutException):
@@ -79,37 +94,60 @@ async def stream(base_url: str, key: str, path: str, body: Data, take: Callable[
         raise TransientError(f"the connection broke during the reply: {error}") from None
 
 
-async def _payloads(response: httpx2.Response) -> AsyncIterator[bytes]:
+async def _drain(payloads: AsyncIterator[bytes]) -> None:
+    """Reading to the end lets the connection be used again. The turn is whole whatever happens here."""
+    with contextlib.suppress(TimeoutError, httpx2.RequestError, TransientError, EndpointFailure):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in payloads:
+                pass
+
+
+async def _lines(response: httpx2.Response) -> AsyncIterator[bytes]:
+    pieces: list[bytes] = []
+    size = 0
+    async for data in response.aiter_bytes():
+        if (size := size + len(data)) > MOST_BYTES:
+            raise TransientError(f"the reply is larger than {MOST_BYTES >> 20} MB")
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            yield b"".join([*pieces, end])
+            pieces.clear()
+        pieces.append(rest)
+    yield b"".join(pieces)
+
+
+async def _payloads(response: httpx2.Response) -> AsyncGenerator[bytes, None]:
     """The `data:` lines, or the whole body from a server that did not stream.
 
     The client's own reader hides the end marker, and takes a body without events for an empty reply.
     """
-    rest, other, size, streamed = b"", [], 0, False
-    async for data in response.aiter_bytes():
-        if (size := size + len(data)) > MOST_BYTES:
-            raise TransientError(f"the reply is larger than {MOST_BYTES >> 20} MB")
-        *lines, rest = (rest + data).split(b"\n")
-        for line in lines:
-            if line.startswith(b"data:"):
-                streamed = True
-                if payload := line[5:].strip():
-                    yield payload
-            elif not streamed:
-                other.append(line)
-    if rest.startswith(b"data:"):
-        yield rest[5:].strip()
-    elif not streamed:
-        yield b"\n".join([*other, rest])
+    other, streamed = [], False
+    async for line in _lines(response):
+        if line.startswith(b"data:"):
+            streamed = True
+            if payload := line[5:].strip():
+                yield payload
+        elif line.startswith(b"error:"):  # Not a field of the standard, but some servers fail this way.
+            raise EndpointFailure(None, line[6:].decode(errors="replace"))
+        elif not streamed:
+            other.append(line)
+    if not streamed:
+        yield b"\n".join(other)
+
+
+def _finite(text: str) -> float | None:
+    """An event cannot hold NaN, or a number such as 1e999."""
+    return number if math.isfinite(number := float(text)) else None
 
 
 def _chunk(payload: bytes) -> Data:
     text = payload.decode(errors="replace")
     try:
-        chunk = json.loads(text, parse_constant=lambda _: None)
+        chunk = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError):
         chunk = None
-    if not isinstance(chunk, dict):
-        raise TransientError(f"the reply is not a model's stream; it starts with {text[:80]!r}")
+    if not isinstance(chunk, dict) or is_too_deep(chunk):
+        raise TransientError(f"the reply is not a model's stream: {' '.join(text[:4000].split()) or 'it is empty'}")
     if chunk.get("error") or chunk.get("type") == "error" or chunk.get("object") == "error":
         raise EndpointFailure(None, text)
     if chunk.get("type") == "response.failed":
