@@ -42,8 +42,8 @@ def verify(events: Iterable[Data]) -> Verified:
         last = {key: value for key, value in event.items() if key != "hash"}
         try:
             previous_hash = link(previous_hash, last)
-        except ValueError:
-            raise BrokenChain(f"event {count} holds a number that JSON does not allow") from None
+        except (ValueError, RecursionError):
+            raise BrokenChain(f"event {count} holds a value that no event can have") from None
         if event["hash"] != previous_hash:
             raise BrokenChain(f"event {count} does not match its hash: it was edited")
     if last.get("kind") != "seal" or not isinstance(last["data"], dict):
@@ -75,6 +75,6 @@ def read_lines(lines: Iterable[str]) -> Iterator[Data]:
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
-                yield json.loads(line, object_pairs_hook=unique)
+                yield json.loads(line.removeprefix("\ufeff"), object_pairs_hook=unique)
         except (ValueError, RecursionError) as error:
             raise BrokenChain(f"line {number} is not an event: {error}") from None

@@ -5,6 +5,8 @@ def exact_interval(count: int, total: int, confidence: float = 0.95) -> tuple[fl
     """Clopper and Pearson's interval. With no trials, it is everything."""
     from scipy.special import betaincinv  # Importing scipy is slow, and most commands do without.
 
+    if not 0 <= count <= total:
+        raise ValueError(f"{count} of {total} is not a proportion")
     tail = (1 - confidence) / 2
     low = float(betaincinv(count, total - count + 1, tail)) if count else 0.0
     high = float(betaincinv(count + 1, total - count, 1 - tail)) if count < total else 1.0
