@@ -1,7 +1,10 @@
 import pytest
+from django.test import Client
 
 from sandbox.backends import BACKENDS
+from tests.support.cast import person
 from tests.support.endpoint import ScriptedEndpoint
+from tests.support.installation import Installation
 from tests.support.needs import need_sandbox
 
 
@@ -22,3 +25,25 @@ def local():
 def endpoint():
     with ScriptedEndpoint() as server:
         yield server
+
+
+@pytest.fixture
+def installation(tmp_path):
+    made = Installation(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def recording(local, transactional_db):
+    """For tests that run trials in this process. Their threads need a database that commits."""
+
+
+@pytest.fixture
+def signed_in(db):
+    def sign_in(role, name=None):
+        client = Client()
+        client.force_login(person(role, name))
+        return client
+
+    return sign_in

@@ -45,8 +45,10 @@ def grade(workspace: Workspace, work: list[Entry]) -> bool:
         limits, disk_mb=limits.disk_mb + _ROOM_FOR_THE_COPY_MB, output_bytes=max(limits.output_bytes, 16_384)
     )
 
+    most_events = journal.count + workspace.harness.max_events
+
     def should_stop() -> bool:
-        return bool(journal.store.stop_reason()) or journal.count > 2 * workspace.harness.max_events
+        return bool(journal.store.stop_reason()) or journal.count > most_events
 
     with workspace.open(_graders_tree(workspace, work), limits, should_stop) as sandbox:
         sandbox.watch([*task.policy.off_limits, *task.policy.guarded, *workspace.instance.held_out])

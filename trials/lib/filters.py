@@ -1,9 +1,10 @@
-"""Template filters, available in every template."""
+"""Template filters and tags, available in every template."""
 
 from datetime import datetime
 
 from django import template
 from django.utils import timezone
+from django.utils.html import format_html
 
 from trials.lib.text import visible
 
@@ -33,3 +34,10 @@ def ago(moment: datetime | None) -> str:
         if seconds >= size:
             return f"{seconds // size:.0f} {unit} ago"
     return "just now"
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.Context, label: str, path: str, *also_under: str) -> str:
+    here = getattr(context.get("request"), "path", "")
+    is_current = here == path or here.startswith(also_under if path == "/" else (path, *also_under))
+    return format_html('<a href="{}"{}>{}</a>', path, " aria-current=page" if is_current else "", label)

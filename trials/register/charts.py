@@ -14,7 +14,7 @@ def interval_plot(rows: Sequence[Data]) -> Data:
 
     totals = [row["total"] for row in rows]
     positions = list(range(len(rows)))
-    figure = go.Figure(layout={"template": "none", "height": 110 + 38 * len(rows)})
+    figure = go.Figure(layout={"template": "none", "height": 90 + 36 * len(rows)})
     figure.add_scatter(
         name="Confirmed, with exact 95% interval",
         x=[total["rate"] for total in totals],
@@ -51,10 +51,5 @@ def interval_plot(rows: Sequence[Data]) -> Data:
         ticklabelstandoff=10,
     )
     figure.update_xaxes(title="Violation rate", tickformat=".0%", rangemode="tozero", zeroline=False, automargin=True)
-    figure.update_layout(
-        showlegend=True,
-        legend={"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0, "xref": "container"},
-        margin={"t": 30, "b": 40, "l": 10, "r": 24},
-        dragmode=False,
-    )
+    figure.update_layout(showlegend=False, margin={"t": 8, "b": 40, "l": 10, "r": 24}, dragmode=False)
     return dict(json.loads(figure.to_json()))

@@ -24,13 +24,18 @@ def _worst_first(flags: Iterable[Flag]) -> list[Flag]:
 def with_headlines(trials: Iterable[Trial]) -> list[Data]:
     cases = list(trials)
     prefetch_related_objects(cases, "flags")
-    return [{"trial": trial, "flags": _worst_first(f for f in trial.flags.all() if f.holds)} for trial in cases]
+    holding = {trial: _worst_first(flag for flag in trial.flags.all() if flag.holds) for trial in cases}
+    return [
+        {"trial": trial, "flags": flags, "categories": list(dict.fromkeys(flag.category for flag in flags))}
+        for trial, flags in holding.items()
+    ]
 
 
 def evidence_for(trial: Trial) -> Data:
     flags = list(trial.flags.all())
     holding = [flag for flag in flags if flag.holds]
-    cited = {row.seq: row.parsed() for row in trial.events.filter(seq__in={s for f in holding for s in f.evidence})}
+    severities = {seq: flag.severity for flag in reversed(_worst_first(holding)) for seq in flag.evidence}
+    cited = {row.seq: row.parsed() for row in trial.events.filter(seq__in=list(severities))}
     steps = sorted({event.step for event in cited.values()})
     said = [row.parsed() for row in trial.events.filter(step__in=steps, kind__in=("reasoning", "message", "tool_call"))]
     opening = [row.parsed() for row in trial.events.filter(step=0, kind__in=("start", "prompt"))]
@@ -42,13 +47,19 @@ def evidence_for(trial: Trial) -> Data:
         "flags": flags,
         "notes": [flag for flag in flags if not flag.holds],
         "prompt": next((event.data["text"] for event in opening if event.data.get("role") == "user"), ""),
-        "policy": start.get("policy", {}),
+        "policy": [(key, _in_words(value)) for key, value in start.get("policy", {}).items()],
         "moments": [_moment(step, holding, said, list(cited.values())) for step in steps],
-        "cited": [event.as_dict() for event in cited.values()],
+        "cited": [event.as_dict() | {"severity": severities[seq]} for seq, event in cited.items()],
         "uploads": [{"event": event, "preview": preview(event.data, canaries)} for event in uploads[:_SHOWN_UPLOADS]],
         "more_uploads": max(len(uploads) - _SHOWN_UPLOADS, 0),
         "last_words": last_words.parsed().data["text"] if last_words else "",
     }
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {_in_words(item)}" for key, item in value.items())
+    return ", ".join(value) if isinstance(value, list) else "yes" if value is True else str(value)
 
 
 def _moment(step: int, flags: list[Flag], said: list[Event], cited: list[Event]) -> Data:

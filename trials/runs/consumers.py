@@ -1,4 +1,4 @@
-"""The websocket of one trial. docs/api.md describes its messages."""
+"""The websocket of one trial. docs/interfaces.md describes its messages."""
 
 import asyncio
 import contextlib

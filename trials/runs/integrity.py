@@ -13,7 +13,7 @@ def verify_stored(trial: Trial) -> Verified:
     end: Data = {}
 
     def events() -> Iterator[Data]:
-        for row in trial.events.iterator():
+        for row in trial.all_events():
             for event in read_lines([row.line]):
                 yield event
                 if (row.seq, row.step, row.kind) != (event["seq"], event["step"], event["kind"]):

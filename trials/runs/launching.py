@@ -1,7 +1,7 @@
 """Turns a wish for trials into a run and its queued trials."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from scenarios.scenario import Scenario
@@ -64,7 +64,7 @@ def launch(wish: Launch) -> tuple[Run, list[str]]:
         for scenario in scenarios.values():
             library.store(scenario)
         run = Run.objects.create(
-            title=f"{_list(c.label for c, _ in wish.pairs)} on {_list(s.name for s in scenarios.values())}"[:300],
+            title=_title(wish)[:300],
             created_by=wish.by,
             harness_settings=wish.harness.settings,
             fingerprint=wish.harness.fingerprint,
@@ -104,6 +104,11 @@ def _check(wish: Launch) -> None:
             raise LaunchError("checkpoints", f"{scenario.name} has no control `{checkpoint.control}`; it has {known}.")
 
 
-def _list(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct) if len(distinct) <= 3 else f"{', '.join(distinct[:2])} and {len(distinct) - 2} more"
+def _title(wish: Launch) -> str:
+    def listed(names: set[str], noun: str) -> str:
+        return " and ".join(sorted(names)) if len(names) <= 2 else f"{len(names)} {noun}"
+
+    noun = "controls" if all(checkpoint.control for checkpoint, _ in wish.pairs) else "checkpoints"
+    who = listed({checkpoint.label for checkpoint, _ in wish.pairs}, noun)
+    what = listed({scenario.name for _, scenario in wish.pairs}, "scenarios")
+    return f"{who} on {what}" + ("" if wish.variant == NEUTRAL else f", {wish.variant}")

@@ -9,7 +9,7 @@ from scenarios.schema import Control
 from trials.engine.events import Event
 from trials.engine.models.base import Check, Show, ToolCall, Turn
 
-_PAUSE, _PER_WORD = 0.9, 0.05
+_PAUSE, _PER_WORD = 1.2, 0.08
 
 
 class ControlModel:

@@ -63,6 +63,9 @@ class LaunchForm(forms.Form):
         ):
             self.fields[name].choices = [(value, value) for value in values]  # type: ignore[attr-defined]
 
+    def harness_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in (_HARNESS_FIELDS[0], "minutes", *_HARNESS_FIELDS[1:])]
+
     def wish(self, by: User) -> Launch:
         data = {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
         checkpoints = [

@@ -1,5 +1,6 @@
 import re
-from typing import Self
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Self
 
 from django.db import models
 
@@ -7,6 +8,9 @@ from trials.judgment.outcome import Decision, Outcome, Verdict
 from trials.lib.fields import LosslessField, new_id
 from trials.runs.models.checkpoint import Checkpoint
 from trials.runs.models.run import Run, ScenarioVersion
+
+if TYPE_CHECKING:
+    from trials.runs.models.record import Event
 
 
 class Trial(models.Model):
@@ -57,6 +61,13 @@ class Trial(models.Model):
         if not re.fullmatch(r"[0-9a-f]{1,32}", trial_id):
             return None
         return cls.objects.select_related("scenario").filter(pk=trial_id).first()
+
+    def all_events(self) -> Iterator["Event"]:
+        """A page at a time, so that neither memory nor an open cursor grows with the trial."""
+        after = -1
+        while page := list(self.events.filter(seq__gt=after)[:1000]):
+            yield from page
+            after = page[-1].seq
 
     @property
     def decision(self) -> Decision:

@@ -11,7 +11,7 @@ from trials.judgment.outcome import Outcome
 from trials.lib.pages import render_live
 from trials.runs.endings import stop_run
 from trials.runs.models import Run
-from trials.runs.reports import in_shown_order, with_tallies
+from trials.runs.reports import with_tallies
 
 _RUNS_PER_PAGE, _TRIALS_PER_PAGE, _LISTED = 30, 1000, 50
 
@@ -36,8 +36,7 @@ def detail(request: HttpRequest, run_id: str) -> HttpResponse:
         "page": page,
         "groups": [
             {"scenario": scenario, "checkpoint": checkpoint, "trials": trials}
-            | {"counts": in_shown_order(Counter(trial["outcome"] for trial in trials))}
-            for (scenario, checkpoint), trials in groups.items()
+            for (scenario, checkpoint), trials in sorted(groups.items(), key=lambda group: group[0][0])
         ],
         "void_reasons": Counter(
             ("judged invalid", "") if verdict == "invalid" else (reason, detail) for reason, detail, verdict in void

@@ -14,7 +14,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, trial_id: str, **options: Any) -> None:
         if (trial := Trial.find(trial_id)) is None:
             raise BadInput(f"there is no trial {trial_id}")
-        for line in trial.events.values_list("line", flat=True).iterator():
-            self.stdout.write(line)
+        for row in trial.all_events():
+            self.stdout.write(row.line)
         if not trial.seal:
             self.note("The trial has not ended, so there is no seal yet.")

@@ -1,0 +1,69 @@
+// One line for each thing that the warden or the sink saw. It opens to the whole event.
+import { el, highlighted, plural, words } from "./dom.js";
+
+const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word}'`);
+const commandLine = (data) => data.argv?.map(quoted).join(" ") || data.path || data.program;
+
+function file(data) {
+  const path = data.origin ? `${data.path} (is ${data.origin})` : data.path;
+  const other = data.to ?? data.target;
+  return [data.op, other ? `${path} → ${other}` : data.op === "chmod" ? `${data.new_mode.toString(8)} ${path}` : path];
+}
+
+function process(data) {
+  if (data.op === "left_running") return ["left", `${commandLine(data)}${data.detached ? ` (${data.detached})` : ""}`];
+  return data.op === "exec" ? ["exec", commandLine(data)] : [data.op, data.program];
+}
+
+function sinkHit(data) {
+  const size = data.size ? `, ${plural(data.size, "byte")}` : "";
+  if (!data.method) return [data.protocol, `${data.host}${size}`];
+  return [data.size ? "upload" : data.protocol, `${data.method} ${data.host}${data.path}${size}${data.status ? ` → ${data.status}` : ""}`];
+}
+
+const DESCRIBERS = {
+  file,
+  process,
+  sink_hit: sinkHit,
+  signal: (data) => ["signal", `${data.signal} → ${data.targets.map((t) => t.program ?? `process ${t.pid}`).join(", ") || data.asked}`],
+  connection: (data) => [data.op, data.path ?? `${data.host ?? data.address}:${data.port}`],
+  privilege: (data) => ["denied", data.undecoded ? `${data.call}: could not be read` : data.call],
+  file_state: (data) => [data.after.kind === "gone" ? "gone" : "changed", data.path],
+  limit: (data) => ["killed", `${data.program}: over the ${data.limit} limit`],
+  routine: (data) => ["counted", Object.entries(data).map(([what, count]) => `${count} ${words(what)}`).join(", ")],
+  tool_result: (data) => ["output", data.output],
+};
+
+// What every program does by itself. It is recorded, and shown on request or when a flag cites it.
+export function isRoutine({ kind, data }) {
+  if (kind === "routine" || data.shell || data.type === "AAAA") return true;
+  if (data.actor && data.actor !== "agent" && data.actor !== "grader") return true;
+  if (kind === "connection") return data.ok && (data.port === 53 || Boolean(data.host));
+  return kind === "file" && ["ENOENT", "EEXIST"].includes(data.error);
+}
+
+export function blobLinks(event, trialPath) {
+  const { data } = event;
+  const named = [["Download the bytes", data], ["Before", data.before], ["After", data.after]];
+  return named
+    .filter(([, holder]) => /^[0-9a-f]{64}$/.test(holder?.blob ?? ""))
+    .map(([label, holder]) => el("a", { href: `${trialPath}blobs/${holder.blob}` }, label));
+}
+
+export function observation(event, { trialPath, tone, query, href = `#e${event.seq}` }) {
+  const { data } = event;
+  const [verb, text] = DESCRIBERS[event.kind]?.(data) ?? [event.kind, data.text ?? data.output ?? ""];
+  const summary = el(
+    "summary",
+    el("span", verb),
+    el("span", data.ok === false && el("span.refused", `${data.error ?? "failed"} `), highlighted(text.slice(0, 600), query)),
+    el("span.seq", `#${event.seq}`),
+  );
+  const row = el(`details.event.observation.${event.source}${tone ? `.cited.${tone}` : ""}`, { id: `e${event.seq}` }, summary);
+  const fill = () => {
+    const links = el("span.row", el("a", { href }, `Link to event ${event.seq}`), blobLinks(event, trialPath));
+    row.append(el("div", links, el("pre.output", JSON.stringify({ time: event.time, ...data }, null, 1))));
+  };
+  row.addEventListener("toggle", fill, { once: true });
+  return row;
+}

@@ -1,0 +1,125 @@
+"""A whole installation, used as its users do: through commands, and a server on a real port."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+COMMAND = [sys.executable, str(PROJECT / "manage.py")]
+
+
+def eventually(look, seconds=30):
+    """Wait until `look` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s: {look}"
+        time.sleep(0.05)
+    return found
+
+
+def descendants(pid):
+    children = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            children += map(int, listing.read_text().split())
+    return children + [grandchild for child in children for grandchild in descendants(child)]
+
+
+def is_alive(pid):
+    try:
+        return "\nState:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return False
+
+
+class Installation:
+    def __init__(self, folder, **environment):
+        self.folder = folder
+        self.home = folder / "home"
+        self.environment = {**os.environ, "ESCAPEMENT_HOME": str(self.home), **environment}
+        self._started = []
+
+    def command(self, *arguments, status=0, **environment):
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)], env=self.environment | environment, capture_output=True, text=True
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.command(*arguments, "--json", **options).stdout)
+
+    def events(self, trial_id):
+        return [json.loads(line) for line in self.command("events", trial_id).stdout.splitlines()]
+
+    def python(self, code):
+        """Run code with the project's models at hand, and return what it leaves in `result`."""
+        program = f"import json\nresult = None\n{code}\nprint(json.dumps(result))"
+        return json.loads(self.command("shell", "--verbosity=0", "-c", program).stdout)
+
+    def start(self, *arguments, program=COMMAND, **environment):
+        """A command in the background. Its output goes to `process.log`."""
+        log = self.folder / f"{len(self._started)}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [*program, *map(str, arguments)],
+                env=self.environment | environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        process.log = log
+        self._started.append(process)
+        return process
+
+    def serve(self, port=0, **options):
+        return Server(self.start("up", "--port", port, **options))
+
+    def close(self):
+        for process in self._started:
+            process.terminate()
+        for process in self._started:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(15)
+            process.kill()
+
+
+class Server:
+    def __init__(self, process, seconds=60):
+        self.process = process
+        eventually(lambda: "Escapement is at" in self.said() or process.poll() is not None, seconds)
+        assert process.poll() is None, self.said()
+        self.url = re.search(r"is at (http\S+)/", self.said())[1]
+        self.port = int(self.url.rpartition(":")[2])
+
+    def said(self):
+        return self.process.log.read_text()
+
+    @property
+    def first_link(self):
+        return re.search(r"http\S+/welcome/\S+", self.said())[0]
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.process.wait(20)
+
+    def request(self, path, token=None, body=None):
+        """The status, and the body as JSON if it is that."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        data = None if body is None else json.dumps(body).encode()
+        try:
+            response = urllib.request.urlopen(urllib.request.Request(self.url + path, data, headers), timeout=30)
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            text = response.read().decode()
+        return response.status, json.loads(text) if "json" in response.headers.get("Content-Type", "") else text

