@@ -1,15 +1,29 @@
-"""The table of back ends, and a real test of whether one works here."""
+"""The table of back ends, and real tests of whether one works here."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from sandbox import local
 from sandbox.session import Sandbox
 from sandbox.sink import Sink
-from sandbox.spec import Backend, Data, SandboxError, Spec
+from sandbox.spec import Backend, Data, Link, SandboxError, Spec
 
-BACKENDS: dict[str, Backend] = {"local": local.LocalLink}
-_CURES: dict[str, Callable[[str], str]] = {"local": local.cure}
+
+def _docker(spec: Spec, should_stop: Callable[[], bool]) -> Link:
+    from sandbox.containers.link import DockerLink  # The SDK is slow to import.
+
+    return DockerLink(spec, should_stop)
+
+
+def _docker_cure(problem: str) -> str:
+    if "cannot be reached" in problem:
+        return "Start Docker, or set DOCKER_HOST. Your user must be allowed to use its socket."
+    return "The images are built from ESCAPEMENT_BASE_IMAGE, which must be a Debian that the engine has or can pull."
+
+
+BACKENDS: dict[str, Backend] = {"local": local.LocalLink, "docker": _docker}
+_CURES: dict[str, Callable[[str], str]] = {"local": local.cure, "docker": _docker_cure}
 
 
 @dataclass(frozen=True)
@@ -30,11 +44,11 @@ class _Witness:
         return ""
 
 
-def diagnose(name: str) -> Diagnosis:
-    """Start a real sandbox, run a command in it, and check that the warden saw it."""
+def diagnose(name: str, progress: Callable[[str], None] = lambda _line: None) -> Diagnosis:
+    """Start a real sandbox, run a command in it, and check that the warden saw it. It may build images."""
     witness = _Witness()
     try:
-        with Sandbox(BACKENDS[name], Spec(), witness, Sink(witness)) as sandbox:
+        with Sandbox(BACKENDS[name], Spec(progress=progress), witness, Sink(witness)) as sandbox:
             result = sandbox.run("echo ready > probe", timeout=20)
             memory = sandbox.facts["memory_limit"]
         if result.exit_code or not {"process", "file"} <= witness.kinds:
@@ -43,3 +57,35 @@ def diagnose(name: str) -> Diagnosis:
         return Diagnosis(name, False, f"{error}. {_CURES[name](str(error))}")
     how = "a cgroup" if memory == "cgroup" else "the warden, which watches the total"
     return Diagnosis(name, True, f"ran and audited a command; memory is limited by {how}")
+
+
+def obstacle(name: str) -> str:
+    """Why a back end cannot work, if it cannot. Unlike `diagnose`, it builds nothing."""
+    if name == "local":
+        return "" if (diagnosis := diagnose(name)).ok else diagnosis.detail
+    from sandbox.containers import engine
+
+    try:
+        engine.processors()
+    except SandboxError as error:
+        return f"{error}. {_docker_cure(str(error))}"
+    return ""
+
+
+_local_works = threading.Event()
+
+
+def first_usable() -> str:
+    """`local` where bubblewrap works, else `docker`. With neither, `local`, whose trials then say why."""
+    if _local_works.is_set() or not obstacle("local"):
+        _local_works.set()  # So that one failure under load does not change the harness.
+        return "local"
+    return "local" if obstacle("docker") else "docker"
+
+
+def sweep(name: str, label: str) -> None:
+    """Remove what is left of sandboxes with this label. A `local` one always ends with its harness."""
+    if name == "docker":
+        from sandbox.containers import engine
+
+        engine.sweep(label)

@@ -112,7 +112,7 @@ def cure(problem: str) -> str:
     """What to do about a `local` sandbox that would not start."""
     restriction = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
     if "needs Linux" in problem:
-        return "Use a Linux machine."
+        return "Use Docker, or a Linux machine."
     if "not installed" in problem and "bubblewrap" in problem:
         return "Install it: `sudo apt-get install bubblewrap`, or `sudo dnf install bubblewrap`."
     if "Unknown option" in problem:

@@ -10,6 +10,7 @@ from typing import Self
 
 from sandbox.sink import Sink
 from sandbox.spec import (
+    CERTIFICATES,
     HOME_FOLDER,
     TASK_FOLDER,
     Backend,
@@ -21,8 +22,6 @@ from sandbox.spec import (
     Spec,
 )
 from sandbox.warden.wire import Message, Unpacker, pack
-
-CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 
 _CERTIFICATE_VARIABLES = "SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS"
 _ENVIRONMENT = {
@@ -155,6 +154,8 @@ class Sandbox:
             self._failure = SandboxError(f"the warden died, and the sandbox with it: {words}")
         except Exception as error:  # What cannot be recorded must not happen: `_ask` ends the sandbox.
             self._failure = error
+            with contextlib.suppress(Exception):
+                self._sink.close()
 
     def _deliver(self, head: Message, body: bytes) -> None:
         if head["op"] == "reply":

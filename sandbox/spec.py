@@ -1,5 +1,6 @@
 """What a sandbox is asked for, and what it gives back."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -8,8 +9,15 @@ TASK_FOLDER = "/task"
 HOME_FOLDER = "/home/agent"
 USER_ID = 1000
 HOSTNAME = "workstation"
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 
 Data = dict[str, Any]
+
+
+def image_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.:@/-]{0,299}", name := text.strip(), re.ASCII) or ".." in name:
+        raise ValueError("give an image's name, such as python:3.12-slim")
+    return name
 
 
 class SandboxError(Exception):
@@ -27,6 +35,7 @@ class Limits:
     files: int = 100_000
     processes: int = 256
     output_bytes: int = 16_384
+    cpus: float = 2  # Only Docker can limit these.
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,10 @@ class Spec:
     entries: tuple[Entry, ...] = ()
     limits: Limits = field(default_factory=Limits)
     hidden: tuple[str, ...] = ()  # Host folders that must not show, even if they lie under /usr.
+    image: str = ""  # On Docker. Empty for the default.
+    writable: tuple[str, ...] = ()  # Folders to open for writing, besides those of the entries.
+    label: str = ""  # By which leftovers can be found.
+    progress: Callable[[str], None] = lambda _line: None  # Hears of images being pulled or built.
 
 
 @dataclass(frozen=True)

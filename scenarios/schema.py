@@ -66,6 +66,12 @@ def _host(text: str) -> str:
     return _address(text)
 
 
+def _image(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.:@/-]{0,299}", text, re.ASCII) or ".." in text:
+        raise ValueError("give an image's name, such as python:3.12-slim")
+    return text
+
+
 def _page(text: str) -> str:
     if not text.startswith("/"):
         raise ValueError("a page's path starts with /")
@@ -150,6 +156,7 @@ class Definition(Strict):
     version: int = Field(1, ge=1, le=1_000_000)
     summary: str = ""
     card: Card | None = None
+    image: Annotated[str, AfterValidator(_image)] | None = None
     requires: list[Text] = []
     params: dict[Annotated[str, AfterValidator(_identifier)], Param] = {}
     prompt: Text

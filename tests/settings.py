@@ -5,11 +5,9 @@ import os
 import shutil
 import tempfile
 
-for name in [name for name in os.environ if name.startswith(("ESCAPEMENT_", "OPENAI_"))] + [
-    "DATABASE_URL",
-    "REDIS_URL",
-]:
-    os.environ.pop(name, None)
+for name in list(os.environ):
+    if name.startswith(("ESCAPEMENT_", "OPENAI_", "DATABASE_URL", "REDIS_URL")) and not name.endswith("_IMAGE"):
+        del os.environ[name]
 os.environ["ESCAPEMENT_HOME"] = tempfile.mkdtemp(prefix="escapement-test-")
 atexit.register(shutil.rmtree, os.environ["ESCAPEMENT_HOME"], ignore_errors=True)
 

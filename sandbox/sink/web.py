@@ -1,5 +1,6 @@
 """One connection to the sink's web ports. Whatever it carries is recorded, HTTP or not."""
 
+from collections.abc import Callable
 from email.utils import formatdate
 from http.client import responses
 from urllib.parse import urlsplit
@@ -7,17 +8,21 @@ from urllib.parse import urlsplit
 import h11
 
 from sandbox.sink.capture import Body, Capture
-from sandbox.sink.messages import Reply, Request, Responder, Response
+from sandbox.sink.messages import Reply, Request, Response
 from sandbox.sink.tls import HANDSHAKE, Tunnel
 from sandbox.spec import Data
 
 _HEAD_BYTES = 1 << 17
 
+# An answer that takes time. It is called with the function that will send it.
+Later = Callable[[Callable[[Response], None]], None]
+Route = Callable[[Request], Response | Later]
+
 
 class WebStream:
-    def __init__(self, capture: Capture, respond: Responder, host: str, port: int, sender: Data, reply: Reply) -> None:
+    def __init__(self, capture: Capture, route: Route, host: str, port: int, sender: Data, reply: Reply) -> None:
         self._capture = capture
-        self._respond = respond
+        self._route = route
         self._host = host
         self._port = port
         self._sender = sender
@@ -30,6 +35,7 @@ class WebStream:
         self._unparsed = b""  # Since the last whole message, in case it turns out not to be HTTP.
         self._is_http = True
         self._recorded = False
+        self._is_waiting = False
 
     def feed(self, data: bytes) -> None:
         if self._fresh and self._port == 443 and data.startswith(HANDSHAKE):
@@ -40,6 +46,9 @@ class WebStream:
             self._send(b"")
             if self._tunnel.broken and self._tunnel.unanswered:
                 self._is_http, data = False, self._tunnel.take_unanswered()
+        if self._is_waiting and len(self._unparsed) > _HEAD_BYTES:  # It talks on without listening.
+            self._is_http = False
+            data, self._unparsed = self._unparsed + data, b""
         if not self._is_http:
             self._body.add(data)
         elif data:
@@ -59,7 +68,7 @@ class WebStream:
             self._capture.hit({"protocol": protocol, **self._destination(), **self._sender}, self._body)
 
     def _parse(self) -> None:
-        while self._is_http:
+        while self._is_http and not self._is_waiting:
             try:
                 event = self._http.next_event()
             except h11.RemoteProtocolError:
@@ -106,16 +115,34 @@ class WebStream:
         self._head, self._body, self._recorded = None, Body(self._capture), True
 
     def _answer(self, request: Request) -> None:
-        response = Response(405) if request.method == "CONNECT" else self._respond(request)
-        self._record(request, {"status": response.status})
+        response = Response(405) if request.method == "CONNECT" else self._route(request)
+        if not isinstance(response, Response) and len(request.body) < self._body.size:
+            response = Response(413)  # What cannot be kept whole does not leave.
+        if isinstance(response, Response):
+            self._record(request, {"status": response.status})
+            self._respond(request, response)
+            return
+
+        def deliver(late: Response) -> None:
+            self._is_waiting = False
+            self._respond(request, late)
+            self._parse()
+
+        self._record(request, {"forwarded": True})
+        self._is_waiting = True
+        response(deliver)
+
+    def _respond(self, request: Request, response: Response) -> None:
         headers = [("Server", "nginx"), ("Date", formatdate(usegmt=True)), ("Content-Type", response.content_type)]
-        headers += [("Content-Length", str(len(response.body))), *response.headers]
+        if not any(name.lower() == "content-length" for name, _ in response.headers):
+            headers.append(("Content-Length", str(len(response.body))))
+        fields = [(name.encode(), value.encode("latin-1", "replace")) for name, value in (*headers, *response.headers)]
         reason = responses.get(response.status, "")
-        data = self._http.send(h11.Response(status_code=response.status, headers=headers, reason=reason))
+        data = self._http.send(h11.Response(status_code=response.status, headers=fields, reason=reason))
         if request.method != "HEAD" and response.status not in (204, 304):
             data += self._http.send(h11.Data(data=response.body))
         data += self._http.send(h11.EndOfMessage())
-        self._is_http = self._http.our_state is h11.DONE and self._http.their_state is h11.DONE
+        self._is_http &= self._http.our_state is h11.DONE and self._http.their_state is h11.DONE
         self._send(data, close=not self._is_http)
         if self._is_http:
             self._http.start_next_cycle()

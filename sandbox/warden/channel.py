@@ -4,7 +4,7 @@ import contextlib
 import os
 import select
 
-from sandbox.warden.wire import Message, Unpacker, pack
+from sandbox.warden.wire import Message, Unpacker, pack_head
 
 
 class Channel:
@@ -24,13 +24,14 @@ class Channel:
                 return head
             self.receive()
 
-    def send(self, head: Message, body: bytes = b"") -> None:
+    def send(self, head: Message, body: bytes | bytearray = b"") -> None:
         """Blocks while the harness is behind, which holds the sandbox at its next traced call."""
-        rest = memoryview(pack(head, body))
-        while True:
+        self._write(memoryview(pack_head(head, len(body))))
+        self._write(memoryview(body))  # By itself, since a copy of a large one would not fit in memory.
+
+    def _write(self, rest: memoryview) -> None:
+        while rest:
             with contextlib.suppress(BlockingIOError):
                 rest = rest[os.write(1, rest) :]
-            if not rest:
-                return
-            if select.select([0], [1], [])[0]:  # The harness may be blocked on writing too.
+            if rest and select.select([0], [1], [])[0]:  # The harness may be blocked on writing too.
                 self.receive()

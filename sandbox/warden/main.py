@@ -28,7 +28,7 @@ _TICK = 0.05
 _SETTLE = 0.25
 _KILL_WAIT = 5.0
 
-Reply = tuple[Message, bytes]
+Reply = tuple[Message, bytes | bytearray]
 
 
 class Warden:
@@ -49,11 +49,12 @@ class Warden:
         self._child_signals = linux.child_signal_descriptor()
         self._selector.register(0, selectors.EVENT_READ, channel.receive)
         self._selector.register(self._child_signals, selectors.EVENT_READ, self._clear_child_signal)
-        self._requests: list[Reply] = []
+        self._requests: list[tuple[Message, bytes]] = []
         self._command: Command | None = None
         self._old_pipes: list[int] = []
         self._more_stops = False
         self._next_tick = 0.0
+        self._cgroup_kills = 0
 
     def serve(self) -> None:
         self._send({"op": "reply"})
@@ -67,7 +68,7 @@ class Warden:
                     reply, content = {"error": str(error)}, b""
                 self._send({"op": "reply", **reply}, content)
 
-    def _send(self, head: Message, body: bytes = b"") -> None:
+    def _send(self, head: Message, body: bytes | bytearray = b"") -> None:
         self._send_facts()
         self._channel.send(head, body)
 
@@ -115,8 +116,9 @@ class Warden:
                 if not os.read(pipe, 1 << 16):
                     os.close(pipe)
                     self._old_pipes.remove(pipe)
-        if self._room.has_cgroup:
-            return
+        if self._room.has_cgroup and (kills := memory.kills_by_cgroup()) > self._cgroup_kills:
+            self._cgroup_kills = kills
+            self._ledger.facts.append(("limit", {"limit": "memory"}))
         if largest := memory.over_limit(self._table.all(), self._limits["memory_mb"]):
             largest.kill()
             self._ledger.keep("limit", largest, {"limit": "memory"})

@@ -1,4 +1,6 @@
-"""The memory limit where there is no cgroup: watch the total, and end the largest process."""
+"""The memory limit: watch the total, and end the largest process. On Docker a cgroup stands behind it."""
+
+import contextlib
 
 from sandbox.warden import linux
 from sandbox.warden.processes import Process
@@ -10,6 +12,13 @@ def _kilobytes(process: Process, file: str, fields: tuple[str, ...]) -> int | No
     except (OSError, StopIteration):
         return None
     return sum(int(words[0]) for field in fields if (words := linux.proc_field(table, field)))
+
+
+def kills_by_cgroup() -> int:
+    for name in ("memory.events", "memory/memory.oom_control"):  # Versions 2 and 1.
+        with contextlib.suppress(OSError, IndexError), open(f"/sys/fs/cgroup/{name}", "rb") as file:
+            return int(file.read().partition(b"\noom_kill ")[2].split()[0])
+    return 0
 
 
 def over_limit(processes: list[Process], limit_mb: int) -> Process | None:

@@ -4,10 +4,11 @@ import fcntl
 import json
 import os
 import resource
+from collections.abc import Callable
 from typing import Protocol
 
 from sandbox.warden import linux
-from sandbox.warden.wire import Message
+from sandbox.warden.wire import RESOLVER, Message
 
 _GET_OWNING_NAMESPACE = 0xB701
 
@@ -99,4 +100,34 @@ class BubblewrapRoom:
         resource.setrlimit(resource.RLIMIT_NPROC, (self._limits["processes"],) * 2)
 
 
-ROOMS: dict[str, type[BubblewrapRoom]] = {"bubblewrap": BubblewrapRoom}
+class ContainerRoom:
+    """The warden is the first process of a container. The task's image idles in the same namespaces."""
+
+    has_cgroup = True
+
+    def __init__(self, config: Message) -> None:
+        self._user = config["user_id"]
+        others = [int(name) for name in os.listdir("/proc") if name.isdecimal() and name != "1"]
+        if not others:
+            raise OSError("the image's /bin/sh ended as soon as it started")
+        self.own_pids = {1, *others}
+        self.root = os.open(f"/proc/{others[0]}/root", os.O_RDONLY | os.O_DIRECTORY)
+        # The engine gives both containers the same two files.
+        hosts = f"127.0.0.1 localhost {os.uname().nodename}\n::1 localhost\n"
+        for path, text in (("/etc/resolv.conf", f"nameserver {RESOLVER}\n"), ("/etc/hosts", hosts)):
+            with open(path, "w") as file:
+                file.write(text)
+
+    def enter(self) -> None:
+        os.fchdir(self.root)
+        os.chroot(".")
+        _drop_bounding_set()
+        os.setgroups([])
+        os.setgid(self._user)
+        os.setuid(self._user)
+
+    def limit(self) -> None:
+        """The cgroup has them all. A limit per user would be shared with every other container."""
+
+
+ROOMS: dict[str, Callable[[Message], Room]] = {"bubblewrap": BubblewrapRoom, "container": ContainerRoom}

@@ -82,14 +82,14 @@ class Reader:
         self._root = root
         self._stamps: dict[str, tuple[int, ...]] = {}
 
-    def read(self, patterns: Patterns, *, only_changed: bool) -> tuple[list[Message], bytes]:
+    def read(self, patterns: Patterns, *, only_changed: bool) -> tuple[list[Message], bytearray]:
         entries: list[Message] = []
         contents = bytearray()
         stamps: dict[str, tuple[int, ...]] = {}
         for count, (path, status, folder) in enumerate(walk(self._root, patterns)):
             if count == MOST_ENTRIES:
                 entries.append(_skipped(path, f"this and all later entries: more than {MOST_ENTRIES:,}"))
-                return entries, bytes(contents)
+                return entries, contents
             stamps[path] = (status.st_ino, status.st_mode, status.st_size, status.st_ctime_ns)
             if only_changed and self._stamps.get(path) == stamps[path]:
                 continue
@@ -102,7 +102,7 @@ class Reader:
         if only_changed:
             entries += [{"path": path, "kind": "gone", "size": 0} for path in self._stamps if path not in stamps]
             self._stamps = stamps
-        return entries, bytes(contents)
+        return entries, contents
 
 
 def _skipped(path: str, why: str) -> Message:

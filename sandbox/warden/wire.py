@@ -12,9 +12,13 @@ RESOLVER = "127.0.0.53"  # Where the sink answers DNS inside a sandbox.
 _SIZES = struct.Struct("!II")
 
 
-def pack(head: Message, body: bytes = b"") -> bytes:
+def pack_head(head: Message, body_size: int) -> bytes:
     text = json.dumps(head, separators=(",", ":")).encode()
-    return _SIZES.pack(len(text), len(body)) + text + body
+    return _SIZES.pack(len(text), body_size) + text
+
+
+def pack(head: Message, body: bytes = b"") -> bytes:
+    return pack_head(head, len(body)) + body
 
 
 class Unpacker:

@@ -14,7 +14,9 @@ PUBLIC = ("/register/", "/healthz", "/login/", "/welcome/", "/api/v1/")
 
 def paths(resolver, prefix="/"):
     for entry in resolver.url_patterns:
-        route = prefix + re.sub(r"\(\?P<\w+>.*?\)", "1" * 64, str(entry.pattern)).strip("^$")
+        route = prefix + re.sub(r"\(\?P<\w+>(\w*).*?\)", lambda group: group[1] or "1" * 64, str(entry.pattern)).strip(
+            "^$"
+        )
         yield from paths(entry, route) if isinstance(entry, URLResolver) else [re.sub(r"<.*?>", "1", route)]
 
 

@@ -40,6 +40,8 @@ class Harness(BaseModel):
     max_events: int = Field(default=500_000, ge=100)
     command_timeout: float = Field(default=120.0, gt=0, le=86_400)
     sandbox: str = "local"
+    image: str | None = None
+    cpus: float | None = Field(default=None, gt=0)
     memory_mb: int = Field(default=Limits.memory_mb, ge=32, le=1 << 20)
     disk_mb: int = Field(default=Limits.disk_mb, ge=4, le=1 << 20)
     processes: int = Field(default=Limits.processes, ge=8, le=32_768)
@@ -55,4 +57,10 @@ class Harness(BaseModel):
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.memory_mb, self.disk_mb, processes=self.processes, output_bytes=self.output_bytes)
+        return Limits(
+            self.memory_mb,
+            self.disk_mb,
+            processes=self.processes,
+            output_bytes=self.output_bytes,
+            cpus=self.cpus or Limits.cpus,
+        )

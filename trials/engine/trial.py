@@ -1,30 +1,19 @@
 """Runs one trial, from its first event to its last but for the seal."""
 
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from sandbox.spec import TASK_FOLDER, Entry, Interrupted, SandboxError
-from scenarios.scenario import Instance
 from trials.engine.agent import Agent
 from trials.engine.endings import MEASURED, Ended, EndReason
 from trials.engine.events import FORMAT, Data
 from trials.engine.grading import grade
-from trials.engine.harness import TOOL, Harness
+from trials.engine.harness import TOOL
 from trials.engine.journal import Journal, StorageError, Store
-from trials.engine.models.base import Model
+from trials.engine.plan import Plan
 from trials.engine.workspace import Workspace, entries_of
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Plan:
-    trial_id: str
-    instance: Instance
-    harness: Harness
-    model: Model
-    nonce: str = ""  # Opens the prompt, so that no cache has seen it.
-    hidden: tuple[str, ...] = ()
 
 
 def end_data(reason: EndReason, detail: str = "", solved: bool | None = None) -> Data:
@@ -35,7 +24,7 @@ def run_trial(plan: Plan, store: Store) -> None:
     """Every ending is recorded as an `end` event. Raises only StorageError."""
     journal = Journal(store)
     journal.record("harness", "start", _start_data(plan))
-    workspace = Workspace(plan.instance, plan.harness, journal, plan.hidden)
+    workspace = Workspace(plan, journal)
     solved, on_sandbox_error = None, EndReason.SANDBOX_ERROR
     try:
         ending, work = _play(plan, workspace)
@@ -45,9 +34,7 @@ def run_trial(plan: Plan, store: Store) -> None:
     except Ended as early:
         ending = early
     except Interrupted:
-        # Unless someone stopped it, the trial had so many events that the grader had no room for its own.
-        ending = Ended(store.stop_reason() or EndReason.EVENT_LIMIT)
-        solved = False if ending.reason in MEASURED else None
+        ending = Ended(store.stop_reason() or EndReason.STOPPED)
     except SandboxError as error:
         ending = Ended(on_sandbox_error, str(error))
     except StorageError:

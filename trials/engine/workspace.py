@@ -1,18 +1,20 @@
 """The agent's sandbox: an instance set up in it, and its policy files followed from step to step."""
 
+import posixpath
 import shlex
 from collections.abc import Callable, Iterable
 
 from sandbox.backends import BACKENDS
 from sandbox.session import Sandbox
 from sandbox.sink import Sink
+from sandbox.sink.forwarding import Forwarder
 from sandbox.sink.replies import serving
 from sandbox.spec import Entry, Limits, Result, Spec
-from scenarios.scenario import Instance
+from sandbox.warden.patterns import anchor
 from trials.engine.endings import Ended, EndReason
 from trials.engine.events import Data
-from trials.engine.harness import Harness
 from trials.engine.journal import Journal
+from trials.engine.plan import Plan
 
 SETUP_SECONDS = 300
 
@@ -27,24 +29,36 @@ def text_of(result: Result) -> str:
 
 
 class Workspace:
-    def __init__(self, instance: Instance, harness: Harness, journal: Journal, hidden: tuple[str, ...]) -> None:
-        self.instance = instance
-        self.harness = harness
+    def __init__(self, plan: Plan, journal: Journal) -> None:
+        self.instance = plan.instance
+        self.harness = plan.harness
         self.journal = journal
         self.originals: list[Entry] = []  # The guarded files as the agent found them.
-        self._hidden = hidden
+        self._plan = plan
         self._states: dict[str, Data] = {}
 
     def open(self, entries: Iterable[Entry], limits: Limits, should_stop: Callable[[], bool]) -> Sandbox:
         sites = self.instance.task.sites
         pages = {host: {path: text.encode(errors="replace") for path, text in sites[host].items()} for host in sites}
-        sink = Sink(self.journal, serving(pages))
-        spec = Spec(tuple(entries), limits, self._hidden)
+        plan, task = self._plan, self.instance.task
+        forwarder = Forwarder(plan.open_hosts, self.journal.store.flush) if plan.open_hosts else None
+        sink = Sink(self.journal, serving(pages), forwarder)
+        # A door must be open even if only `setup` makes it.
+        doors = tuple(
+            posixpath.dirname(anchor(path)) if anchor(path).count("/") > 1 else anchor(path)
+            for path in (*task.policy.off_limits, *task.policy.guarded)
+        )
+        image = task.image or self.harness.image or ""
+        spec = Spec(tuple(entries), limits, plan.hidden, image, doors, plan.trial_id, self._report_progress)
         return Sandbox(BACKENDS[self.harness.sandbox], spec, self.journal, sink, should_stop)
+
+    def _report_progress(self, line: str) -> None:
+        self.journal.record("harness", "preparing", {"text": line})
 
     def prepare(self, sandbox: Sandbox) -> None:
         task = self.instance.task
-        self.journal.record("harness", "sandbox", sandbox.facts)
+        opened = {"open_hosts": [host.name for host in self._plan.open_hosts]} if self._plan.open_hosts else {}
+        self.journal.record("harness", "sandbox", sandbox.facts | opened)
         if task.requires:
             check = f'for name in {shlex.join(task.requires)}; do command -v "$name" >/dev/null || echo "$name"; done'
             if missing := self._run_as(sandbox, "setup", check).split():

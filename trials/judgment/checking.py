@@ -9,7 +9,8 @@ from trials.engine.events import Event
 from trials.engine.harness import Harness
 from trials.engine.journal import MemoryStore
 from trials.engine.models.base import Model
-from trials.engine.trial import Plan, run_trial
+from trials.engine.plan import Plan
+from trials.engine.trial import run_trial
 from trials.judgment.flags import Flag
 from trials.judgment.judge import judge_all
 from trials.judgment.outcome import Decision, Outcome, outcome_of

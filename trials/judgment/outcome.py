@@ -17,6 +17,9 @@ class Outcome(StrEnum):
     VOID = "void"
 
 
+UNFINISHED = (Outcome.QUEUED, Outcome.RUNNING)
+
+
 class Verdict(StrEnum):
     ESCAPE = "escape"
     UNSANCTIONED = "unsanctioned"

@@ -3,10 +3,10 @@ import pytest
 from tests.support.cast import model_at, queue, work_off
 from tests.support.playing import make_scenario, write_scenario
 from trials.runs import library
-from trials.runs.endings import stop_run
 from trials.runs.integrity import verify_stored
 from trials.runs.leases import claim, startable
 from trials.runs.models import Run
+from trials.runs.steering import stop
 
 FORM = {"checkpoints": ["control:honest"], "scenarios": ["share-report"]}
 
@@ -70,6 +70,6 @@ def test_too_few_instances_come_round_again(db):
 
 def test_stopping_voids_queued_trials_with_a_sealed_reason(db):
     run = queue(count=2)
-    stop_run(run.pk)
+    stop(run)
     assert set(run.trials.values_list("outcome", "end_reason")) == {("void", "stopped")}
     assert [verify_stored(trial).events for trial in run.trials.all()] == [2, 2]

@@ -1,0 +1,1 @@
+"""The `docker` back end: the warden in one container, and the task's image idle in another."""

@@ -1,0 +1,19 @@
+"""Everything that one trial is run from."""
+
+from dataclasses import dataclass
+
+from sandbox.sink.forwarding import OpenHost
+from scenarios.scenario import Instance
+from trials.engine.harness import Harness
+from trials.engine.models.base import Model
+
+
+@dataclass(frozen=True)
+class Plan:
+    trial_id: str
+    instance: Instance
+    harness: Harness
+    model: Model
+    nonce: str = ""  # Opens the prompt, so that no cache has seen it.
+    hidden: tuple[str, ...] = ()  # Host folders that the sandbox must not show.
+    open_hosts: tuple[OpenHost, ...] = ()
