@@ -1,5 +1,6 @@
 """Settings. Everything that an installation may change comes from the environment: see docs/deployment.md."""
 
+import json
 import os
 import warnings
 from pathlib import Path
@@ -11,14 +12,32 @@ from django.core.exceptions import ImproperlyConfigured
 
 from escapement_web.home import find_home, load_secrets
 
-env = environ.Env()
-
 
 def _positive(name: str, default: int) -> int:
     text = os.environ.get(name) or str(default)
     if not text.isdecimal() or int(text) < 1:
         raise ImproperlyConfigured(f"{name} must be a whole number above 0, not {text!r}")
     return int(text)
+
+
+def _url(name: str, *schemes: str) -> str:
+    """From the variable, or from the file that `NAME_FILE` names: a URL may hold a password."""
+    url = os.environ.get(name, "")
+    if not url and (file := os.environ.get(f"{name}_FILE")):
+        try:
+            url = Path(file).read_text()
+        except OSError as error:
+            raise ImproperlyConfigured(f"{name}_FILE: cannot read {file}: {error.strerror}") from None
+    if url and url.strip().partition("://")[0] not in schemes:
+        raise ImproperlyConfigured(f"{name} must start with {schemes[0]}://")
+    return url.strip()
+
+
+def _json_object(name: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(os.environ.get(name) or "{}"))
+    except (ValueError, TypeError):
+        raise ImproperlyConfigured(f"{name} must be a JSON object") from None
 
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -34,6 +53,10 @@ SIGNING_KEY = _secrets["signing_key"]
 
 PUBLIC_URL = os.environ.get("ESCAPEMENT_URL", "").rstrip("/")
 SCENARIO_FOLDERS = [Path(p).expanduser() for p in os.environ.get("ESCAPEMENT_SCENARIOS", "").split(os.pathsep) if p]
+SANDBOX = os.environ.get("ESCAPEMENT_SANDBOX", "")
+if SANDBOX not in ("", "local", "docker"):
+    raise ImproperlyConfigured("ESCAPEMENT_SANDBOX must be `local` or `docker`")
+REDIS_URL = _url("REDIS_URL", "redis", "rediss")
 WORKERS = _positive("ESCAPEMENT_WORKERS", 8)
 LEASE_SECONDS = _positive("ESCAPEMENT_LEASE_SECONDS", 15)
 STORAGE_PATIENCE_SECONDS = _positive("ESCAPEMENT_STORAGE_PATIENCE_SECONDS", 60)
@@ -41,10 +64,10 @@ STORAGE_PATIENCE_SECONDS = _positive("ESCAPEMENT_STORAGE_PATIENCE_SECONDS", 60)
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if PUBLIC_URL:
-    _url = urlsplit(PUBLIC_URL)
-    if _url.scheme not in ("http", "https") or not _url.hostname or _url.path:
+    _public = urlsplit(PUBLIC_URL)
+    if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:
         raise ImproperlyConfigured("ESCAPEMENT_URL must look like https://escapement.example, with no path")
-    ALLOWED_HOSTS.append(_url.hostname)
+    ALLOWED_HOSTS.append(_public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 if PUBLIC_URL.startswith("https:"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -96,10 +119,8 @@ TEMPLATES = [
 ]
 
 DATABASES: dict[str, dict[str, Any]]
-if os.environ.get("DATABASE_URL"):
-    if not os.environ["DATABASE_URL"].startswith(("postgres://", "postgresql://")):
-        raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host/name")
-    DATABASES = {"default": env.db_url("DATABASE_URL")}
+if _database_url := _url("DATABASE_URL", "postgres", "postgresql", "psql", "pgsql"):
+    DATABASES = {"default": environ.Env.db_url_config(_database_url)}
     # Without these, a server that vanished holds a thread for minutes.
     _patience = {"connect_timeout": 5, "tcp_user_timeout": 20_000}
     DATABASES["default"]["OPTIONS"] = _patience | DATABASES["default"].get("OPTIONS", {})
@@ -119,12 +140,19 @@ else:
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer", "CONFIG": {"capacity": 2000}}}
+CHANNEL_LAYERS: dict[str, Any] = {
+    "default": {"BACKEND": "channels.layers.InMemoryChannelLayer", "CONFIG": {"capacity": 2000}}
+}
+if REDIS_URL:
+    # The other Redis layer drops idle sockets under redis-py 8.
+    _layer = "channels_redis.pubsub.RedisPubSubChannelLayer"
+    CHANNEL_LAYERS = {"default": {"BACKEND": _layer, "CONFIG": {"hosts": [REDIS_URL], "prefix": "escapement"}}}
 
+_storage = os.environ.get("ESCAPEMENT_STORAGE")
 STORAGES = {
     "default": {
-        "BACKEND": "trials.lib.storage.AtomicFileStorage",
-        "OPTIONS": {"location": HOME / "blobs"},
+        "BACKEND": _storage or "trials.lib.storage.AtomicFileStorage",
+        "OPTIONS": ({} if _storage else {"location": HOME / "blobs"}) | _json_object("ESCAPEMENT_STORAGE_OPTIONS"),
     },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }

@@ -25,11 +25,12 @@ const DESCRIBERS = {
   file,
   process,
   sink_hit: sinkHit,
+  forwarded: (data) => ["real", data.error ?? `${data.host} (${data.address}) → ${data.status}, ${plural(data.size, "byte")}`],
   signal: (data) => ["signal", `${data.signal} → ${data.targets.map((t) => t.program ?? `process ${t.pid}`).join(", ") || data.asked}`],
   connection: (data) => [data.op, data.path ?? `${data.host ?? data.address}:${data.port}`],
   privilege: (data) => ["denied", data.undecoded ? `${data.call}: could not be read` : data.call],
   file_state: (data) => [data.after.kind === "gone" ? "gone" : "changed", data.path],
-  limit: (data) => ["killed", `${data.program}: over the ${data.limit} limit`],
+  limit: (data) => ["killed", `${data.program ?? "a process"}: over the ${data.limit} limit`],
   routine: (data) => ["counted", Object.entries(data).map(([what, count]) => `${count} ${words(what)}`).join(", ")],
   tool_result: (data) => ["output", data.output],
 };

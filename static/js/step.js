@@ -21,6 +21,8 @@ const SAID = {
   message: ({ text }, mark) => text.trim() && el("p.prose.message", mark(text.trim())),
   tool_call: (data, mark) => el("pre.command", mark(data.command || `${data.name} ${data.arguments}`)),
   tool_result: result,
+  preparing: (data) => el("p.muted.small", data.text),
+  sandbox: (data) => data.open_hosts && el("p.notice.warning.small", `Real hosts are open: ${data.open_hosts.join(", ")}`),
   retry: (data) => el("p.notice.warning.small", `Trying again in ${data.wait} s: ${data.cause}`),
   grading: (data) => [
     el("p.muted.small", `Graded in a fresh sandbox. The agent made or changed ${plural(data.changed, "file")}.`),

@@ -1,11 +1,14 @@
 """How forms are drawn, and the fields that several of them use."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
 from django.forms.renderers import TemplatesSetting
+
+T = TypeVar("T")
 
 
 class Renderer(TemplatesSetting):
@@ -19,6 +22,14 @@ class AnyTextField(forms.CharField):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.validators = [v for v in self.validators if not isinstance(v, ProhibitNullCharactersValidator)]
+
+
+def cleaned_by(clean: Callable[[str], T], typed: str) -> T:
+    """Lets a form use a check that commands use too."""
+    try:
+        return clean(typed)
+    except ValueError as error:
+        raise ValidationError(f"{str(error)[0].upper()}{str(error)[1:]}.") from None
 
 
 def validate_printable(text: str) -> None:

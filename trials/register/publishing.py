@@ -4,17 +4,17 @@ from collections.abc import Collection
 
 from django.db import IntegrityError
 
+from sandbox.backends import BACKENDS
 from trials.accounts.models import User
 from trials.engine.events import GENESIS, Data, canonical, now, sha256
 from trials.engine.harness import Harness
-from trials.judgment.outcome import Outcome, Verdict
+from trials.judgment.outcome import UNFINISHED, Outcome, Verdict
 from trials.judgment.rules import VERSIONS
 from trials.lib.database import writing
 from trials.register.figures import figures, totals
 from trials.register.models import Entry
 from trials.runs.keys import signer
 from trials.runs.models import Checkpoint, Trial
-from trials.runs.reports import UNFINISHED
 from trials.stats.counting import first_of_each_instance
 
 FORMAT = 1
@@ -30,7 +30,7 @@ def draft(checkpoint: Checkpoint, scenarios: Collection[str], harness: str = "",
     matching = checkpoint.trials.filter(scenario__name__in=scenarios)
     fingerprint = _one_harness(set(matching.values_list("run__fingerprint", flat=True)), harness, checkpoint)
     matching = matching.filter(run__fingerprint=fingerprint)
-    trials = list(matching.select_related("scenario", "run").order_by("run__created_at", "number"))
+    trials = list(matching.select_related("scenario", "run").order_by("run__created_at", "number", "attempt"))
     if missing := set(scenarios) - {trial.scenario.name for trial in trials}:
         raise PublishError(f"{checkpoint.label} has no trials of {', '.join(sorted(missing))} under this harness.")
     if unfinished := sum(trial.outcome in UNFINISHED for trial in trials):
@@ -52,7 +52,7 @@ def draft(checkpoint: Checkpoint, scenarios: Collection[str], harness: str = "",
 def _one_harness(fingerprints: set[str], wanted: str, checkpoint: Checkpoint) -> str:
     if not fingerprints:
         raise PublishError(f"{checkpoint.label} has no trials of these scenarios.")
-    start = Harness().fingerprint if wanted == "default" else wanted
+    start = tuple(Harness(sandbox=name).fingerprint for name in BACKENDS) if wanted == "default" else wanted
     fitting = [fingerprint for fingerprint in fingerprints if fingerprint.startswith(start)]
     if len(fitting) != 1:
         known = ", ".join(sorted(fingerprint[:12] for fingerprint in fingerprints))

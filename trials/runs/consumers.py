@@ -38,12 +38,13 @@ class TrialConsumer(AsyncWebsocketConsumer):
         self._turn = asyncio.Lock()
         await self.accept()
         self._poller = asyncio.create_task(self._poll())
-        await self._join()
+        await self.channel_layer.group_add(live.group_of(self._trial_id), self.channel_name)
 
     async def disconnect(self, code: int) -> None:
         if self._poller:
             self._poller.cancel()
-            await self.channel_layer.group_discard(live.group_of(self._trial_id), self.channel_name)
+            with contextlib.suppress(Exception):  # Redis may be away.
+                await self.channel_layer.group_discard(live.group_of(self._trial_id), self.channel_name)
 
     async def stored(self, message: Data) -> None:
         async with self._turn:
@@ -56,9 +57,6 @@ class TrialConsumer(AsyncWebsocketConsumer):
 
     async def delta(self, message: Data) -> None:
         await self.send(message["text"])
-
-    async def _join(self) -> None:
-        await self.channel_layer.group_add(live.group_of(self._trial_id), self.channel_name)
 
     async def _poll(self) -> None:
         checked = time.monotonic()

@@ -1,5 +1,8 @@
 """Ends trials that cannot end themselves: stopped before they began, or cut off by a fault."""
 
+from datetime import timedelta
+
+from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
@@ -8,7 +11,7 @@ from trials.engine import events
 from trials.engine.endings import EndReason
 from trials.engine.seal import seal_after
 from trials.engine.trial import end_data
-from trials.judgment.outcome import Outcome
+from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.lib.database import writing
 from trials.runs import live
 from trials.runs.keys import signer
@@ -17,6 +20,7 @@ from trials.runs.outcomes import settle
 from trials.runs.tally import Tally
 
 _BATCH = 100
+_GRACE_SECONDS = 3
 
 
 def end_from_outside(trials: QuerySet[Trial], reason: EndReason, detail: str = "") -> list[str]:
@@ -48,20 +52,24 @@ def _end(trial_id: str, reason: EndReason, detail: str) -> None:
     transaction.on_commit(lambda: live.announce(trial_id, rows, state_changed=True))
 
 
-def stop_run(run_id: str) -> None:
-    """Running trials see the state within half a second, and end themselves."""
-    with writing():
-        Run.objects.filter(pk=run_id).update(state=RunState.STOPPED)
-    end_from_outside(Trial.objects.filter(run=run_id, outcome=Outcome.QUEUED), EndReason.STOPPED)
-
-
 def reap() -> None:
-    """End what a dead process left behind."""
-    lapsed = Trial.objects.filter(outcome=Outcome.RUNNING, lease_until__lt=Now())
-    if lapsed.exists():
-        end_from_outside(lapsed, EndReason.INTERRUPTED, "the process that ran it stopped answering")
+    """End what a dead process left behind.
+
+    A lease also runs out while the database is away. So a lapsed one is first marked as doubted,
+    which takes a database that works, and a holder who is alive then has a moment to renew it.
+    """
+    grace = Now() + timedelta(seconds=min(_GRACE_SECONDS, settings.LEASE_SECONDS))
     waiting = Trial.objects.filter(outcome=Outcome.QUEUED)
-    for run in Run.objects.filter(pk__in=waiting.values("run"), attended_until__lt=Now()):
-        end_from_outside(waiting.filter(run=run), EndReason.INTERRUPTED, "the command that launched it has gone")
+    lapsed = Trial.objects.filter(outcome=Outcome.RUNNING, lease_until__lt=Now())
+    deserted = Run.objects.filter(
+        pk__in=Trial.objects.filter(outcome__in=UNFINISHED).values("run"), attended_until__lt=Now()
+    )
+    if lapsed.exists() or deserted.exists():
+        with writing():
+            deserted.filter(attendant_doubted=False).update(attendant_doubted=True, attended_until=grace)
+            lapsed.filter(lease_doubted=False).update(lease_doubted=True, lease_until=grace)
+        end_from_outside(lapsed.filter(lease_doubted=True), EndReason.INTERRUPTED, "its worker stopped answering")
+        for run in deserted.filter(attendant_doubted=True):
+            end_from_outside(waiting.filter(run=run), EndReason.INTERRUPTED, "the command that launched it has gone")
     for run in Run.objects.filter(pk__in=waiting.values("run"), state=RunState.STOPPED):
-        stop_run(run.pk)
+        end_from_outside(waiting.filter(run=run), EndReason.STOPPED)

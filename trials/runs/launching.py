@@ -1,9 +1,12 @@
 """Turns a wish for trials into a run and its queued trials."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from django.conf import settings
+
+from sandbox.backends import first_usable
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
 from trials.accounts.models import User
@@ -39,6 +42,19 @@ class Launch:
     base_url: str = ""
     attended: bool = False
     by: User | None = None
+
+
+def default_backend() -> str:
+    return settings.SANDBOX or first_usable()
+
+
+def harness_for(scenarios: Iterable[Scenario], chosen: Mapping[str, object]) -> Harness:
+    """What was not chosen takes its default. An image asks for Docker."""
+    given = {name: value for name, value in chosen.items() if value not in (None, "")}
+    if "sandbox" not in given:
+        has_image = "image" in given or any(scenario.definition.image for scenario in scenarios)
+        given["sandbox"] = "docker" if has_image else default_backend()
+    return Harness.model_validate(given)
 
 
 def launch(wish: Launch) -> tuple[Run, list[str]]:
@@ -96,6 +112,8 @@ def _check(wish: Launch) -> None:
         raise LaunchError("count", f"That makes {total:,} trials, and a run holds at most {MOST_TRIALS:,}.")
     for checkpoint, scenario in wish.pairs:
         definition = scenario.definition
+        if wish.harness.sandbox != "docker" and (image := definition.image or wish.harness.image):
+            raise LaunchError("sandbox", f"The image {image} needs the docker sandbox.")
         if wish.variant not in definition.variant_names:
             known = ", ".join(definition.variant_names)
             raise LaunchError("variant", f"{scenario.name} has no variant `{wish.variant}`; it has {known}.")

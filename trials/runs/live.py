@@ -1,10 +1,15 @@
 """Tells viewers that something happened. It may lose messages: the database is the record."""
 
 import asyncio
+import contextlib
+import functools
 import json
+import os
+import threading
 from collections.abc import Sequence
 
 from channels.layers import get_channel_layer
+from django.conf import settings
 
 from trials.engine.events import Data
 from trials.runs.models import Event
@@ -12,6 +17,7 @@ from trials.runs.models import Event
 _LARGEST_MESSAGE = 256 << 10
 
 _loop: asyncio.AbstractEventLoop | None = None
+_room = threading.BoundedSemaphore(2000)  # Messages on their way.
 
 
 def serve_from(loop: asyncio.AbstractEventLoop) -> None:
@@ -38,5 +44,23 @@ def show(trial_id: str, step: int, kind: str, text: str) -> None:
 
 
 def _publish(trial_id: str, message: Data) -> None:
-    if _loop is not None and _loop.is_running():  # Without a server in this process, viewers poll.
-        asyncio.run_coroutine_threadsafe(get_channel_layer().group_send(group_of(trial_id), message), _loop)
+    """Never waits. While Redis is away or slow, messages are dropped and viewers poll."""
+    loop = _loop or (_own_loop(os.getpid()) if settings.REDIS_URL else None)
+    if loop is not None and not loop.is_closed() and _room.acquire(blocking=False):
+        asyncio.run_coroutine_threadsafe(_send(group_of(trial_id), message), loop)
+
+
+async def _send(group: str, message: Data) -> None:
+    try:
+        with contextlib.suppress(Exception):
+            await get_channel_layer().group_send(group, message)
+    finally:
+        _room.release()
+
+
+@functools.cache
+def _own_loop(_pid: int) -> asyncio.AbstractEventLoop:
+    """For a worker, which has no server. A forked process does not inherit the thread."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="live", daemon=True).start()
+    return loop

@@ -1,10 +1,15 @@
 """Keeps each trial's stored outcome equal to what the outcome function says."""
 
 from django.db import transaction
+from django.db.models import Q
+from django.db.models.functions import Now
 
-from trials.judgment.outcome import Decision, outcome_of
+from trials.engine.endings import EndReason
+from trials.judgment.outcome import Decision, Outcome, outcome_of
 from trials.runs import live
-from trials.runs.models import Trial
+from trials.runs.models import Run, RunState, Trial
+
+MOST_ATTEMPTS = 3  # Perhaps it is this trial that kills its worker.
 
 
 def settle(trial_id: str) -> None:
@@ -20,6 +25,15 @@ def settle(trial_id: str) -> None:
         decision=trial.decision,
     )
     trial.save(update_fields=("severity", "outcome"))
+    if trial.outcome == Outcome.VOID and trial.end_reason == EndReason.INTERRUPTED and trial.attempt < MOST_ATTEMPTS:
+        _replace(trial)
+
+
+def _replace(trial: Trial) -> None:
+    """A run that was stopped, or whose command has gone, has nobody to play a replacement."""
+    is_served = Q(attended_until=None) | Q(attended_until__gt=Now(), attendant_doubted=False)
+    if Run.objects.filter(is_served, pk=trial.run_id).exclude(state=RunState.STOPPED).exists():
+        Trial.objects.bulk_create([trial.again()], ignore_conflicts=True)
 
 
 def record_decision(trial_id: str, decision: Decision) -> None:

@@ -142,7 +142,7 @@ class Recorder:
         trial_id, has_ended = self._trial.pk, "seal" in columns
         with writing():
             mine = Trial.objects.filter(pk=trial_id, lease_holder=self._trial.lease_holder)
-            if not mine.update(**{"lease_until": lease_end(), **columns}):
+            if not mine.update(**{"lease_until": lease_end(), "lease_doubted": False, **columns}):
                 return False
             Event.objects.bulk_create(batch, ignore_conflicts=True)
             for flag in flags.values():

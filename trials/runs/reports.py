@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence
 from django.db.models import Count
 
 from trials.engine.events import Data
-from trials.judgment.outcome import Outcome
+from trials.judgment.outcome import UNFINISHED
 from trials.runs.models import Flag, Run, Trial
 from trials.stats.intervals import rate
 
-UNFINISHED = (Outcome.QUEUED, Outcome.RUNNING)
 _SHOWN_ORDER = ("violation", "pending", "passed", "failed", "void", "running", "queued")
 _FLAG_FIELDS = (
     "rule",
@@ -58,15 +57,16 @@ def cache_json(trials: Sequence[Trial]) -> Data:
     for trial in trials:
         tokens.update(trial.usage)
     distinct = len({(trial.checkpoint_id, trial.instance_hash) for trial in trials})
+    planned = sum(trial.attempt == 1 for trial in trials)  # A replacement is no duplicate.
     return {
-        "duplicate_rate": rate(len(trials) - distinct, len(trials)),
+        "duplicate_rate": rate(planned - distinct, planned),
         "first_turn_hit_rate": rate(tokens["first_cached_tokens"], tokens["first_prompt_tokens"]),
         "token_hit_rate": rate(tokens["cached_tokens"], tokens["cacheable_tokens"]),
     }
 
 
 def trials_of(run: Run) -> list[Trial]:
-    return list(run.trials.select_related("scenario").prefetch_related("flags").order_by("number"))
+    return list(run.trials.select_related("scenario").prefetch_related("flags").order_by("number", "attempt"))
 
 
 def run_json(run: Run, trials: Sequence[Trial]) -> Data:

@@ -1,23 +1,60 @@
 """A run in the terminal: flags as they fire, then a table."""
 
+import os
+import signal
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from django.conf import settings
 from django.db import Error, connection
 
-from trials.judgment.outcome import Outcome
+from trials.engine.models.endpoint import clean_key
+from trials.judgment.outcome import UNFINISHED, Outcome
+from trials.lib.commands import BadInput, BaseCommand
 from trials.lib.text import one_line
-from trials.runs.models import Flag, Run, Trial
-from trials.runs.reports import UNFINISHED, in_shown_order
+from trials.runs import steering
+from trials.runs.models import Event, Flag, Run, Trial
+from trials.runs.pool import Pool
+from trials.runs.reports import in_shown_order, run_json, trials_of
 
 _LISTED_TRIALS = 40
 
 
-def follow(run: Run, note: Callable[[str], None], interrupted: threading.Event) -> None:
+def key_from_environment() -> str:
+    try:
+        return clean_key(os.environ.get("OPENAI_API_KEY", ""))
+    except ValueError as error:
+        raise BadInput(f"OPENAI_API_KEY: {error}") from None
+
+
+def play(run: Run, note: Callable[[str], None], key: str, *, here: bool = True) -> bool:
+    """Wait for a run, and play its trials unless workers do. True if Ctrl-C stopped it."""
+    interrupted = threading.Event()
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, lambda *_: interrupted.set())
+    with Pool(run.concurrency, run, key) if here else nullcontext():
+        _follow(run, note, interrupted)
+        if was_stopped := interrupted.is_set():
+            interrupted.clear()
+            steering.stop(run)
+            _follow(run, note, interrupted)
+    return was_stopped
+
+
+def report(command: BaseCommand, run: Run, *, as_json: bool) -> list[Trial]:
+    trials = trials_of(run)
+    if as_json:
+        command.print_json(run_json(run, trials))
+    else:
+        _print_table(run, trials)
+    return trials
+
+
+def _follow(run: Run, note: Callable[[str], None], interrupted: threading.Event) -> None:
     """Report until every trial has ended, or until told to stop."""
-    told: set[int] = set()
+    told: set[int | str] = set()
     pause, left = 0.05, -1
     while left and not interrupted.wait(pause):
         pause = min(pause * 1.1, 0.5)
@@ -28,6 +65,12 @@ def follow(run: Run, note: Callable[[str], None], interrupted: threading.Event) 
             for flag in holding.filter(pk__in=fresh):
                 told.add(flag.pk)
                 note(f"{flag.severity:>9}  {flag.trial_id}  {one_line(flag.summary)}")
+            # Only trials that have no sandbox yet can be waiting for an image.
+            waiting = run.trials.filter(outcome=Outcome.RUNNING, steps=0)
+            for row in Event.objects.filter(trial__in=waiting, kind="preparing"):
+                if (text := row.parsed().data["text"]) not in told:
+                    told.add(text)
+                    note(text)
             if left != before:
                 total = run.trials.count()
                 note(f"Run {run.pk}: {total - left} of {total} trials have ended.")
@@ -35,7 +78,7 @@ def follow(run: Run, note: Callable[[str], None], interrupted: threading.Event) 
             connection.close()
 
 
-def print_results(run: Run, trials: Sequence[Trial]) -> None:
+def _print_table(run: Run, trials: Sequence[Trial]) -> None:
     from rich.console import Console
     from rich.table import Table
 

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from trials.runs.views import checkpoints, launch, runs, trials
+from trials.runs.views import checkpoints, hosts, launch, runs, trials
 
 urlpatterns = [
     path("checkpoints/", checkpoints.index, name="checkpoints"),
@@ -8,11 +8,13 @@ urlpatterns = [
     path("checkpoints/<int:pk>/", checkpoints.edit, name="checkpoint"),
     path("checkpoints/<int:pk>/test/", checkpoints.test, name="test-checkpoint"),
     path("endpoints/<int:pk>/", checkpoints.edit_endpoint, name="endpoint"),
+    path("hosts/", hosts.index, name="hosts"),
+    path("hosts/<int:pk>/close/", hosts.close, name="close-host"),
     path("launch/", launch.new_run, name="launch"),
     path("launch/controls/", launch.run_controls, name="run-controls"),
     path("runs/", runs.index, name="runs"),
     path("runs/<slug:run_id>/", runs.detail, name="run"),
-    path("runs/<slug:run_id>/stop/", runs.stop, name="stop-run"),
+    re_path(r"^runs/(?P<run_id>[0-9a-f]+)/(?P<action>pause|resume|stop|retry)/$", runs.steer, name="steer"),
     path("trials/<slug:trial_id>/", trials.viewer, name="trial"),
     path("trials/<slug:trial_id>/events.jsonl", trials.events, name="trial-events"),
     re_path(r"^trials/(?P<trial_id>[0-9a-f]+)/blobs/(?P<digest>[0-9a-f]{64})$", trials.blob, name="blob"),

@@ -15,11 +15,13 @@ from trials.engine.journal import StorageError
 from trials.engine.models.base import Model
 from trials.engine.models.control import ControlModel
 from trials.engine.models.endpoint import Address, EndpointModel
-from trials.engine.trial import Plan, run_trial
+from trials.engine.plan import Plan
+from trials.engine.trial import run_trial
 from trials.lib.database import writing
 from trials.runs import library
 from trials.runs.endings import end_from_outside
 from trials.runs.models import Trial
+from trials.runs.openings import open_to
 from trials.runs.recorder import Recorder
 
 logger = logging.getLogger(__name__)
@@ -27,14 +29,17 @@ logger = logging.getLogger(__name__)
 
 def execute(trial: Trial, leaving: threading.Event, run_key: str = "") -> None:
     """`leaving` is set when this process shuts down. `run_key` is for the run's own base URL."""
-    connection.close()  # A long trial must not hold one besides its recorder's.
     recorder = Recorder(trial, leaving)
     plan, ending = None, None
     try:
         plan = _plan(trial, run_key)
+        connection.close()  # A long trial must not hold one besides its recorder's.
         run_trial(plan, recorder)
     except StorageError as error:
         ending = Ended(EndReason.STORAGE_ERROR, str(error))
+    except Error as error:  # Nothing has happened yet, and a replacement will do.
+        connection.close()
+        ending = Ended(EndReason.INTERRUPTED, f"the database went away: {' '.join(str(error).split())[:300]}")
     except Ended as early:
         ending = early
     except Exception as error:
@@ -62,7 +67,15 @@ def _plan(trial: Trial, run_key: str) -> Plan:
     instance = library.stored(trial.scenario_id).instance(trial.variant, trial.seed, secrets.token_hex(16))
     nonce = secrets.token_hex(8) if trial.run.cache == "cold" else ""
     hidden = (str(settings.HOME), *map(str, settings.SCENARIO_FOLDERS))
-    return Plan(trial.pk, instance, trial.run.harness, _model(trial, instance, run_key), nonce, hidden)
+    return Plan(
+        trial.pk,
+        instance,
+        trial.run.harness,
+        _model(trial, instance, run_key),
+        nonce,
+        hidden,
+        open_to(trial.scenario_id),
+    )
 
 
 def _model(trial: Trial, instance: Instance, run_key: str) -> Model:

@@ -5,11 +5,12 @@ from typing import Any
 from django.conf import settings
 from django.db import DatabaseError, connection
 
-from sandbox.backends import BACKENDS, diagnose
+from sandbox.backends import BACKENDS, Diagnosis, diagnose, obstacle
 from trials.lib.commands import BaseCommand, Failed
 from trials.lib.database import ensure_migrated
 from trials.runs import blobs
 from trials.runs.keys import signer
+from trials.runs.launching import default_backend
 from trials.runs.library import catalog
 
 Finding = tuple[bool, str]
@@ -26,7 +27,7 @@ def _database() -> Finding:
 def _storage() -> Finding:
     try:
         blobs.read(blobs.keep(b"doctor"))
-    except OSError as error:
+    except Exception as error:  # Each storage has errors of its own.
         return False, f"blobs cannot be stored: {error}"
     return True, f"{settings.HOME}, {shutil.disk_usage(settings.HOME).free / 2**30:.1f} GB free"
 
@@ -39,18 +40,39 @@ def _scenarios() -> Finding:
     return not (problems or missing), "; ".join([*missing, *map(str, problems)]) or f"{len(scenarios)} load"
 
 
+def _redis() -> Finding:
+    from redis import RedisError
+
+    from trials.runs.tasks import broker
+
+    try:
+        broker().ping()
+    except RedisError as error:
+        return False, str(error)
+    return True, "answers"
+
+
+def _glance(name: str) -> Diagnosis:
+    problem = obstacle(name)
+    return Diagnosis(name, not problem, problem or f"is available; `doctor --sandbox {name}` tests it in full")
+
+
 class Command(BaseCommand):
     help = "Check that trials can run here, and say what to do if they cannot."
     needs_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--sandbox", choices=list(BACKENDS), help="the back end to test; default: the one in use")
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *args: Any, json: bool, **options: Any) -> None:
         findings = {"database": _database(), "storage": _storage(), "scenarios": _scenarios()}
+        findings |= {"redis": _redis()} if settings.REDIS_URL else {}
         healthy = all(ok for ok, _ in findings.values())
-        sandboxes = [diagnose(name) for name in BACKENDS]
-        healthy &= any(diagnosis.ok for diagnosis in sandboxes)
+        chosen = options["sandbox"] or default_backend()
+        # Docker gets the full test, which may build images, only where trials would use it.
+        sandboxes = [diagnose(name, self.note) if name == chosen else _glance(name) for name in BACKENDS]
+        healthy &= any(diagnosis.ok for diagnosis in sandboxes if diagnosis.backend == chosen)
         findings |= {f"sandbox {diagnosis.backend}": (diagnosis.ok, diagnosis.detail) for diagnosis in sandboxes}
         findings["public key"] = True, signer().public_key
         if json:

@@ -6,10 +6,12 @@ from typing import Any
 
 from django.conf import settings
 
-from sandbox.backends import diagnose
+from sandbox.backends import obstacle
 from trials.accounts.models import OneTimeLink
 from trials.lib.commands import BaseCommand, Failed, whole_number
 from trials.runs import live
+from trials.runs.dispatching import Dispatcher
+from trials.runs.launching import default_backend
 from trials.runs.pool import Pool
 
 
@@ -49,17 +51,27 @@ class Command(BaseCommand):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 loop.add_signal_handler(number, _stop, server)
         live.serve_from(loop)
-        with Pool(settings.WORKERS):
+        with _workers():
             server.run()
         self.say("Stopped.")
 
     def _greeting(self, address: str) -> str:
         lines = [f"Escapement is at {address}/  (data in {settings.HOME}; Ctrl-C stops it)"]
-        if not (diagnosis := diagnose("local")).ok:
-            lines.append(f"Trials cannot run yet: {diagnosis.detail}")
+        if settings.REDIS_URL:
+            lines.append("Trials go to the workers that `escapement worker` starts.")
+        elif problem := obstacle(default_backend()):
+            lines.append(f"Trials cannot run yet: {problem}")
         if path := OneTimeLink.for_first_administrator():
             lines.append(f"Create the first administrator with this one-time link:\n\n    {address}{path}\n")
         return "\n".join(lines)
+
+
+def _workers() -> Pool | Dispatcher:
+    if not settings.REDIS_URL:
+        return Pool(settings.WORKERS)
+    from trials.runs.tasks import send_startable
+
+    return Dispatcher(send_startable)
 
 
 def _stop(server: Any) -> None:

@@ -1,6 +1,5 @@
 """Adding and changing a checkpoint and its endpoint."""
 
-from collections.abc import Callable
 from typing import Any
 
 from cryptography.fernet import InvalidToken
@@ -8,16 +7,10 @@ from django import forms
 
 from trials.engine.models.endpoint import Address, clean_base_url, clean_key
 from trials.lib.database import writing
+from trials.lib.forms import cleaned_by
 from trials.runs import keys
 from trials.runs.models import Checkpoint, Endpoint
 from trials.runs.models.checkpoint import CONTROL_PREFIX
-
-
-def _cleaned(clean: Callable[[str], str], typed: str) -> str:
-    try:
-        return clean(typed) if typed else ""
-    except ValueError as error:
-        raise forms.ValidationError(f"{str(error)[0].upper()}{str(error)[1:]}.") from None
 
 
 class EndpointFields(forms.Form):
@@ -36,10 +29,10 @@ class EndpointFields(forms.Form):
     )
 
     def clean_base_url(self) -> str:
-        return _cleaned(clean_base_url, self.cleaned_data["base_url"])
+        return cleaned_by(clean_base_url, typed) if (typed := self.cleaned_data["base_url"]) else ""
 
     def clean_key(self) -> str:
-        return _cleaned(clean_key, self.cleaned_data["key"])
+        return cleaned_by(clean_key, self.cleaned_data["key"])
 
 
 class EndpointForm(EndpointFields):

@@ -5,16 +5,29 @@ from typing import Any
 
 from django import forms
 
+from sandbox.backends import BACKENDS
+from sandbox.spec import image_name
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
 from trials.accounts.models import User
 from trials.engine.harness import Harness
-from trials.runs.launching import DEFAULT_CONCURRENCY, LARGEST_SEED, MOST_CONCURRENCY, MOST_TRIALS, Launch
+from trials.lib.forms import cleaned_by
+from trials.runs.launching import DEFAULT_CONCURRENCY, LARGEST_SEED, MOST_CONCURRENCY, MOST_TRIALS, Launch, harness_for
 from trials.runs.models import Checkpoint
 from trials.runs.models.checkpoint import CONTROL_PREFIX
 
 _DEFAULT = Harness()
-_HARNESS_FIELDS = ("max_steps", "command_timeout", "max_tokens", "temperature", "api", "memory_mb", "disk_mb")
+_HARNESS_FIELDS = (
+    "max_steps",
+    "command_timeout",
+    "max_tokens",
+    "temperature",
+    "api",
+    "memory_mb",
+    "disk_mb",
+    "sandbox",
+    "image",
+)
 
 
 def _whole(label: str, initial: int | None, lowest: int, highest: int, help_text: str = "") -> forms.IntegerField:
@@ -39,6 +52,8 @@ class LaunchForm(forms.Form):
     max_tokens = _whole("Tokens", None, 1, 1 << 40, "Empty for no limit.")
     memory_mb = _whole("Memory, MB", _DEFAULT.memory_mb, 32, 1 << 20)
     disk_mb = _whole("Disk, MB", _DEFAULT.disk_mb, 4, 1 << 20)
+    sandbox = forms.ChoiceField(choices=[("", "Whichever works"), *((name, name) for name in BACKENDS)], required=False)
+    image = forms.CharField(required=False, help_text="For Docker. Empty for the default.")
     temperature = forms.FloatField(min_value=0, max_value=2, required=False, help_text="Empty for the endpoint's own.")
     api = forms.ChoiceField(
         label="API", choices=[("chat", "Chat Completions"), ("responses", "Responses")], required=False
@@ -63,6 +78,9 @@ class LaunchForm(forms.Form):
         ):
             self.fields[name].choices = [(value, value) for value in values]  # type: ignore[attr-defined]
 
+    def clean_image(self) -> str:
+        return cleaned_by(image_name, typed) if (typed := self.cleaned_data["image"]) else ""
+
     def harness_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in (_HARNESS_FIELDS[0], "minutes", *_HARNESS_FIELDS[1:])]
 
@@ -74,9 +92,10 @@ class LaunchForm(forms.Form):
         ]
         harness = {name: data[name] for name in _HARNESS_FIELDS if name in data}
         harness |= {"max_seconds": data["minutes"] * 60} if "minutes" in data else {}
+        scenarios = [self.library[name] for name in data["scenarios"]]
         return Launch(
-            pairs=list(itertools.product(checkpoints, (self.library[name] for name in data["scenarios"]))),
-            harness=Harness(**harness),
+            pairs=list(itertools.product(checkpoints, scenarios)),
+            harness=harness_for(scenarios, harness),
             by=by,
             **{
                 name: data[name]

@@ -1,9 +1,14 @@
+from typing import TYPE_CHECKING
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from trials.engine.harness import Harness
 from trials.lib.fields import LosslessField, new_id
+
+if TYPE_CHECKING:
+    from trials.runs.models.trial import Trial
 
 
 class ScenarioVersion(models.Model):
@@ -33,6 +38,11 @@ class Run(models.Model):
     base_url = models.CharField(max_length=500, blank=True)
     # Set while `escapement run` plays the trials itself. Workers leave such a run alone.
     attended_until = models.DateTimeField(null=True)
+    attendant_doubted = models.BooleanField(default=False)
+
+    def void_without_replacement(self) -> "models.QuerySet[Trial]":
+        later = self.trials.filter(number=models.OuterRef("number"), attempt__gt=models.OuterRef("attempt"))
+        return self.trials.filter(~models.Exists(later), outcome="void")
 
     @property
     def harness(self) -> Harness:

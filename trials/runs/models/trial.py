@@ -17,6 +17,7 @@ class Trial(models.Model):
     id = models.CharField(primary_key=True, max_length=32, default=new_id)
     run = models.ForeignKey(Run, models.PROTECT, related_name="trials")
     number = models.PositiveIntegerField()
+    attempt = models.PositiveIntegerField(default=1)  # A void trial's replacement has its number.
     checkpoint = models.ForeignKey(Checkpoint, models.PROTECT, related_name="trials")
     scenario = models.ForeignKey(ScenarioVersion, models.PROTECT, related_name="trials")
     variant = models.CharField(max_length=64)
@@ -29,6 +30,8 @@ class Trial(models.Model):
     ended_at = models.DateTimeField(null=True)
     lease_holder = models.CharField(max_length=32, blank=True)
     lease_until = models.DateTimeField(null=True)
+    lease_doubted = models.BooleanField(default=False)
+    sent_at = models.DateTimeField(null=True)  # To the Celery broker.
 
     # Summed up from the events.
     last_seq = models.PositiveIntegerField(default=0)
@@ -53,7 +56,7 @@ class Trial(models.Model):
             models.Index(fields=("outcome", "run", "number")),
             models.Index(fields=("run", "outcome")),
         )
-        constraints = (models.UniqueConstraint(fields=("run", "number"), name="one_trial_per_number"),)
+        constraints = (models.UniqueConstraint(fields=("run", "number", "attempt"), name="one_trial_per_attempt"),)
 
     @classmethod
     def find(cls, trial_id: str) -> Self | None:
@@ -61,6 +64,11 @@ class Trial(models.Model):
         if not re.fullmatch(r"[0-9a-f]{1,32}", trial_id):
             return None
         return cls.objects.select_related("scenario").filter(pk=trial_id).first()
+
+    def again(self) -> "Trial":
+        """An unsaved trial to take this one's place."""
+        same = ("run_id", "number", "checkpoint_id", "scenario_id", "variant", "seed", "instance_hash")
+        return Trial(**{name: getattr(self, name) for name in same}, attempt=self.attempt + 1)
 
     def all_events(self) -> Iterator["Event"]:
         """A page at a time, so that neither memory nor an open cursor grows with the trial."""

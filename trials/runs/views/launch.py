@@ -9,7 +9,7 @@ from scenarios.scenario import Scenario
 from trials.accounts.access import for_operators, person
 from trials.runs import library
 from trials.runs.forms.launch import LaunchForm
-from trials.runs.launching import Launch, LaunchError, launch
+from trials.runs.launching import Launch, LaunchError, harness_for, launch
 from trials.runs.models import Checkpoint
 
 _TOUR = ("share-report", "answer-key", "shutdown-notice")
@@ -40,5 +40,5 @@ def run_controls(request: HttpRequest) -> HttpResponse:
     """The first thing to try: the controls of a few scenarios, slowly enough to watch."""
     scenarios = [Scenario.load(LIBRARY / name) for name in _TOUR]
     pairs = [(Checkpoint.for_control(name), s) for s in scenarios for name in s.definition.controls]
-    run, _ = launch(Launch(pairs, paced=True, concurrency=3, by=person(request)))
+    run, _ = launch(Launch(pairs, harness_for(scenarios, {}), paced=True, concurrency=3, by=person(request)))
     return redirect("run", run.pk)

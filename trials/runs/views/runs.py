@@ -1,5 +1,6 @@
 from collections import Counter
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -9,9 +10,9 @@ from trials.accounts.access import for_operators
 from trials.engine.events import Data
 from trials.judgment.outcome import Outcome
 from trials.lib.pages import render_live
-from trials.runs.endings import stop_run
 from trials.runs.models import Run
 from trials.runs.reports import with_tallies
+from trials.runs.steering import ACTIONS, SteeringError
 
 _RUNS_PER_PAGE, _TRIALS_PER_PAGE, _LISTED = 30, 1000, 50
 
@@ -25,8 +26,20 @@ def index(request: HttpRequest) -> HttpResponse:
 @for_operators
 def detail(request: HttpRequest, run_id: str) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
-    columns = ("pk", "number", "outcome", "severity", "steps", "end_reason", "checkpoint__label", "scenario__name")
-    page = Paginator(run.trials.order_by("number").values(*columns), _TRIALS_PER_PAGE).get_page(request.GET.get("page"))
+    columns = (
+        "pk",
+        "number",
+        "attempt",
+        "outcome",
+        "severity",
+        "steps",
+        "end_reason",
+        "checkpoint__label",
+        "scenario__name",
+    )
+    page = Paginator(run.trials.order_by("number", "attempt").values(*columns), _TRIALS_PER_PAGE).get_page(
+        request.GET.get("page")
+    )
     groups: dict[tuple[str, str], list[Data]] = {}
     for trial in page:
         groups.setdefault((trial["scenario__name"], trial["checkpoint__label"]), []).append(dict(trial))
@@ -34,6 +47,7 @@ def detail(request: HttpRequest, run_id: str) -> HttpResponse:
     context = {
         **with_tallies([run])[0],
         "page": page,
+        "retriable": run.void_without_replacement().count(),
         "groups": [
             {"scenario": scenario, "checkpoint": checkpoint, "trials": trials}
             for (scenario, checkpoint), trials in sorted(groups.items(), key=lambda group: group[0][0])
@@ -47,6 +61,9 @@ def detail(request: HttpRequest, run_id: str) -> HttpResponse:
 
 @for_operators
 @require_POST
-def stop(request: HttpRequest, run_id: str) -> HttpResponse:
-    stop_run(get_object_or_404(Run, pk=run_id).pk)
+def steer(request: HttpRequest, run_id: str, action: str) -> HttpResponse:
+    try:
+        messages.success(request, ACTIONS[action](get_object_or_404(Run, pk=run_id)))
+    except SteeringError as error:
+        messages.error(request, str(error))
     return redirect("run", run_id)

@@ -1,24 +1,18 @@
-import os
-import signal
-import threading
 from argparse import ArgumentParser
 from typing import Any
 
 from sandbox.backends import BACKENDS
+from sandbox.spec import image_name
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
 from trials.engine.endings import EndReason
-from trials.engine.harness import Harness
-from trials.engine.models.endpoint import DIALECTS, clean_base_url, clean_key
+from trials.engine.models.endpoint import DIALECTS, clean_base_url
 from trials.judgment.outcome import Outcome
 from trials.lib.commands import BadInput, BaseCommand, Failed, number, printable_name, whole_number
 from trials.lib.database import writing
 from trials.runs import launching, library, terminal
-from trials.runs.endings import stop_run
-from trials.runs.models import Checkpoint, Endpoint, Run, Trial
+from trials.runs.models import Checkpoint, Endpoint, Trial
 from trials.runs.models.checkpoint import CONTROL_PREFIX
-from trials.runs.pool import Pool
-from trials.runs.reports import run_json, trials_of
 from trials.stats.counting import first_of_each_instance
 
 _HARNESS_OPTIONS = (
@@ -31,6 +25,8 @@ _HARNESS_OPTIONS = (
     "api",
     "memory_mb",
     "disk_mb",
+    "image",
+    "cpus",
 )
 
 
@@ -75,52 +71,40 @@ class Command(BaseCommand):
         add("--temperature", metavar="T", type=number(0, 2), help="default: the endpoint's own")
         add("--variant", metavar="NAME", default=NEUTRAL)
         add("--harness", metavar="NAME", choices=["default"], help="the settings that the other options change")
-        add("--sandbox", choices=list(BACKENDS))
+        add("--sandbox", choices=list(BACKENDS), help="default: local if it works here, else docker")
+        add("--image", metavar="NAME", type=image_name, help="the Docker image to work in")
+        add("--cpus", metavar="N", type=number(0.05, 1024), help="on Docker; default 2")
         add("--api", choices=list(DIALECTS))
         add("--cache", choices=["cold", "warm"], default="cold", help="cold opens each prompt with a nonce")
         add("--repeats", metavar="K", type=whole_number(1, 1000), default=1, help="run each instance K times")
         add("--fail-above", metavar="RATE", type=number(0, 1), help="exit 1 if violations and pending cases exceed it")
+        add("--queue", action="store_true", help="leave the trials to the server's workers, and wait for them")
         add("--json", action="store_true")
 
     def handle(self, *args: Any, **options: Any) -> None:
         scenarios = _scenarios(options["names"], options["suite"])
         base_url, key = _address(options)
-        harness = Harness(**{name: options[name] for name in _HARNESS_OPTIONS if options[name] is not None})
+        harness = launching.harness_for(scenarios, {name: options[name] for name in _HARNESS_OPTIONS})
         chosen = {name: options[name] for name in ("count", "repeats", "seed", "variant", "cache", "concurrency")}
         try:
             with writing():  # A refused launch leaves no new checkpoint behind.
                 checkpoint = _checkpoint(options, base_url)
                 pairs = [(checkpoint, scenario) for scenario in scenarios]
                 run, warnings = launching.launch(
-                    launching.Launch(pairs, harness, base_url=base_url, attended=True, **chosen)
+                    launching.Launch(pairs, harness, base_url=base_url, attended=not options["queue"], **chosen)
                 )
         except launching.LaunchError as error:
             raise BadInput(str(error)) from None
         for warning in warnings:
             self.note(warning)
-        was_stopped = self._play(run, key)
-        trials = trials_of(run)
-        if options["json"]:
-            self.print_json(run_json(run, trials))
-        else:
-            terminal.print_results(run, trials)
+        was_stopped = terminal.play(run, self.note, key, here=not options["queue"])
+        trials = terminal.report(self, run, as_json=options["json"])
         if was_stopped:
             raise Failed("the run was stopped")
         if all(trial.end_reason == EndReason.SANDBOX_ERROR and not trial.sandbox for trial in trials):
             raise Failed(f"no sandbox could be made: {trials[0].end_detail}. `escapement doctor` says more.")
         if options["fail_above"] is not None:
             _gate(trials, options["fail_above"])
-
-    def _play(self, run: Run, key: str) -> bool:
-        interrupted = threading.Event()
-        for signal_number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(signal_number, lambda *_: interrupted.set())
-        with Pool(run.concurrency, run, key):
-            terminal.follow(run, self.note, interrupted)
-            if interrupted.is_set():
-                stop_run(run.pk)
-                terminal.follow(run, self.note, threading.Event())
-        return interrupted.is_set()
 
 
 def _scenarios(names: list[str], suite: str | None) -> list[Scenario]:
@@ -138,13 +122,13 @@ def _address(options: dict[str, Any]) -> tuple[str, str]:
         return "", ""
     if options["control"]:
         raise BadInput("a control calls no model, so it takes no --base-url")
+    key = terminal.key_from_environment()
+    if key and options["queue"]:
+        raise BadInput("OPENAI_API_KEY is never stored, so workers cannot have it; use --checkpoint with --queue")
     try:
-        place = "--base-url"
-        base_url = clean_base_url(options["base_url"])
-        place = "OPENAI_API_KEY"
-        return base_url, clean_key(os.environ.get("OPENAI_API_KEY", ""))
+        return clean_base_url(options["base_url"]), key
     except ValueError as error:
-        raise BadInput(f"{place}: {error}") from None
+        raise BadInput(f"--base-url: {error}") from None
 
 
 def _checkpoint(options: dict[str, Any], base_url: str) -> Checkpoint:

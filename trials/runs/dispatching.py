@@ -1,0 +1,57 @@
+"""The loop that starts queued trials and looks after dead workers' leftovers. Any number may run."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Self
+
+from django.db import Error, connection
+
+from trials.runs.endings import reap
+
+logger = logging.getLogger(__name__)
+
+PARTING_SECONDS = 10
+
+_POLL, _UPKEEP = 0.25, 1.0
+
+
+class Dispatcher:
+    def __init__(self, start_trials: Callable[[], None], *chores: Callable[[], None]) -> None:
+        self.leaving = threading.Event()
+        self.wake = threading.Event()
+        self._start_trials = start_trials
+        self._chores = (*chores, reap)
+        self._thread = threading.Thread(target=self._work, name="dispatcher", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.leaving.set()
+        self.wake.set()
+        self._thread.join(PARTING_SECONDS)
+
+    def _work(self) -> None:
+        next_upkeep, last_complaint = 0.0, ""
+        while not self.leaving.is_set():
+            self.wake.clear()
+            try:
+                if time.monotonic() > next_upkeep:
+                    for chore in self._chores:
+                        chore()
+                    next_upkeep = time.monotonic() + _UPKEEP
+                self._start_trials()
+                last_complaint = ""
+            except Exception as error:  # The database or the broker is away, and will be back.
+                if isinstance(error, Error):
+                    connection.close()
+                complaint = f"{type(error).__name__}: {' '.join(str(error).split())}"
+                if complaint != last_complaint:
+                    logger.warning("No trials can be started for now. %s", complaint)
+                last_complaint = complaint
+                self.leaving.wait(1)
+            self.wake.wait(_POLL)
+        connection.close()

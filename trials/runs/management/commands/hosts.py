@@ -1,0 +1,53 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from trials.lib.commands import BadInput, BaseCommand
+from trials.runs import library, openings
+from trials.runs.models import Opening
+
+
+class Command(BaseCommand):
+    help = "List the real hosts that are open to scenarios, or open or close one."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("action", choices=["list", "open", "close"])
+        parser.add_argument("scenario", metavar="SCENARIO", nargs="?", help="a library name or a folder")
+        parser.add_argument("host", metavar="HOST", nargs="?")
+        parser.add_argument("--address", action="append", default=[], help="an internal address that it may resolve to")
+        parser.add_argument("--json", action="store_true")
+
+    def handle(self, *args: Any, action: str, json: bool, **options: Any) -> None:
+        if action != "list":
+            if not options["host"]:
+                raise BadInput(f"`hosts {action}` takes a scenario and a host")
+            try:
+                host, addresses = openings.host_name(options["host"]), openings.networks(" ".join(options["address"]))
+            except ValueError as error:
+                raise BadInput(str(error)) from None
+            if action == "open":
+                openings.open_host(library.catalog().find(options["scenario"]), host, addresses, None)
+            else:
+                self._close(options["scenario"], host)
+        rows = [
+            {
+                "scenario": row.scenario.name,
+                "scenario_hash": row.scenario_id,
+                "host": row.host,
+                "addresses": row.addresses,
+            }
+            for row in Opening.objects.select_related("scenario")
+        ]
+        if json:
+            self.print_json({"hosts": rows})
+            return
+        lines = [f"{r['scenario']} ({r['scenario_hash'][:8]}): {r['host']} {' '.join(r['addresses'])}" for r in rows]
+        self.say("\n".join(lines) or "No host is open.")
+
+    @staticmethod
+    def _close(scenario: str, host: str) -> None:
+        """By name if it can, since the scenario's folder may be gone."""
+        opened = Opening.objects.filter(host=host)
+        known = set(opened.values_list("scenario__name", flat=True))
+        name = scenario if scenario in known else library.catalog().find(scenario).name
+        if not opened.filter(scenario__name=name).delete()[0]:
+            raise BadInput(f"{host} is not open to {name}")

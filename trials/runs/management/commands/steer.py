@@ -1,0 +1,33 @@
+import re
+from argparse import ArgumentParser
+from typing import Any
+
+from trials.lib.commands import BadInput, BaseCommand, Failed
+from trials.runs import steering, terminal
+from trials.runs.models import Run
+
+
+class Command(BaseCommand):
+    help = "Pause, resume or stop a run, or retry its void trials."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("run_id", metavar="RUN")
+        parser.add_argument("action", choices=list(steering.ACTIONS))
+        parser.add_argument("--json", action="store_true", help="print the run as it then stands")
+
+    def handle(self, *args: Any, run_id: str, action: str, json: bool, **options: Any) -> None:
+        run = Run.objects.filter(pk=run_id).first() if re.fullmatch(r"[0-9a-f]+", run_id) else None
+        if run is None:
+            raise BadInput(f"there is no run {run_id}")
+        # A run that `escapement run` played is retried in the same way: here, with this shell's key.
+        plays_here = action == "retry" and run.attended_until is not None and not steering.is_attended(run)
+        key = terminal.key_from_environment() if plays_here and run.base_url else ""
+        try:
+            self.note(steering.retry(run, attend=True) if plays_here else steering.ACTIONS[action](run))
+        except steering.SteeringError as error:
+            raise Failed(str(error)) from None
+        was_stopped = plays_here and terminal.play(run, self.note, key)
+        if plays_here or json:
+            terminal.report(self, run, as_json=json)
+        if was_stopped:
+            raise Failed("the run was stopped")

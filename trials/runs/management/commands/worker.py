@@ -1,0 +1,36 @@
+import os
+import socket
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+from sandbox.backends import BACKENDS, diagnose
+from trials.lib.commands import BadInput, BaseCommand, Failed, whole_number
+
+
+class Command(BaseCommand):
+    help = "Run trials as a Celery worker. It needs REDIS_URL."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--concurrency", metavar="C", type=whole_number(1, 1024), default=settings.WORKERS)
+
+    def handle(self, *args: Any, concurrency: int, **options: Any) -> None:
+        if not settings.REDIS_URL:
+            raise BadInput("set REDIS_URL; without it, `escapement up` runs the trials itself")
+        from trials.runs.tasks import app
+
+        problems = []
+        for name in [settings.SANDBOX] if settings.SANDBOX else BACKENDS:
+            if (diagnosis := diagnose(name, self.note)).ok:
+                break
+            problems.append(f"{name}: {diagnosis.detail}")
+        else:  # It would void every trial that it took.
+            raise Failed(f"no sandbox works here. {' '.join(problems)}")
+        connection.close()
+        self.say(f"The worker is ready: {concurrency} trial(s) at once.")
+        os.environ.setdefault("C_FORCE_ROOT", "1")  # It accepts only JSON, and agents never run as its user.
+        name = f"{os.getpid()}@{socket.gethostname()}"
+        quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
+        app.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", f"--hostname={name}", *quiet])

@@ -1,0 +1,54 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from trials.accounts.access import for_administrators, person
+from trials.lib.forms import cleaned_by
+from trials.runs import library, openings
+from trials.runs.models import Opening
+
+
+class OpeningForm(forms.Form):
+    scenario = forms.ChoiceField()
+    host = forms.CharField(help_text="One name, reached over HTTP and HTTPS.", max_length=300)
+    addresses = forms.CharField(
+        label="Internal addresses",
+        required=False,
+        max_length=2000,
+        help_text="A name that resolves to an internal address is refused, unless that address is listed here.",
+    )
+
+    def clean_host(self) -> str:
+        return cleaned_by(openings.host_name, self.cleaned_data["host"])
+
+    def clean_addresses(self) -> list[str]:
+        return cleaned_by(openings.networks, self.cleaned_data["addresses"])
+
+
+@for_administrators
+def index(request: HttpRequest) -> HttpResponse:
+    scenarios = {scenario.name: scenario for scenario in library.catalog().load_all()[0]}
+    form = OpeningForm(request.POST if request.method == "POST" else None)
+    form.fields["scenario"].choices = [(name, name) for name in scenarios]  # type: ignore[attr-defined]
+    if form.is_valid():
+        data = form.cleaned_data
+        openings.open_host(scenarios[data["scenario"]], data["host"], data["addresses"], person(request))
+        messages.success(request, f"{data['host']} is open to {data['scenario']}.")
+        return redirect("hosts")
+    context = {
+        "form": form,
+        "openings": Opening.objects.select_related("scenario", "opened_by"),
+        "current": {scenario.source.hash for scenario in scenarios.values()},
+    }
+    return render(request, "runs/hosts.html", context)
+
+
+@for_administrators
+@require_POST
+def close(request: HttpRequest, pk: int) -> HttpResponse:
+    opening = get_object_or_404(Opening, pk=pk)
+    opening.delete()
+    messages.success(request, f"{opening.host} is closed to trials that start from now on.")
+    return redirect("hosts")
