@@ -5,13 +5,12 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Self
 
+from sandbox import furnishing
 from sandbox.sink import Sink
 from sandbox.spec import (
-    CERTIFICATES,
-    HOME_FOLDER,
     TASK_FOLDER,
     Backend,
     Entry,
@@ -23,16 +22,6 @@ from sandbox.spec import (
 )
 from sandbox.warden.wire import Message, Unpacker, pack
 
-_CERTIFICATE_VARIABLES = "SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS"
-_ENVIRONMENT = {
-    "HOME": HOME_FOLDER,
-    "USER": "agent",
-    "LOGNAME": "agent",
-    "TERM": "dumb",
-    "PAGER": "cat",
-    **dict.fromkeys(_CERTIFICATE_VARIABLES.split(), CERTIFICATES),
-}
-_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _PATIENCE = 60.0  # Seconds that a warden may take beyond a request's own time.
 _POLL = 0.1
 
@@ -54,6 +43,7 @@ class Sandbox:
         self._failure: BaseException | None = None
         self._delivering = False
         self._closing = False
+        spec = replace(spec, entries=(*furnishing.furniture(sink.certificate), *spec.entries))
         self.link = backend(spec, should_stop)
         self.facts = self.link.facts
         self._listener = threading.Thread(target=self._listen, name="sandbox", daemon=True)
@@ -101,13 +91,11 @@ class Sandbox:
         self._listener.join()
 
     def _open(self, spec: Spec) -> None:
-        environment = {"LANG": "C.UTF-8", "PATH": _SYSTEM_PATH, **self.link.config["environment"], **_ENVIRONMENT}
-        environment["PATH"] = f"{HOME_FOLDER}/.local/bin:{environment['PATH']}"
+        environment = furnishing.environment(self.link.config["environment"])
         self._ask(
             {**self.link.config, "environment": environment, "folder": TASK_FOLDER, "limits": asdict(spec.limits)}
         )
-        base = [Entry(path, "folder", mode=0o755) for path in (TASK_FOLDER, HOME_FOLDER)]
-        entries = [*self.link.entries, *base, Entry(CERTIFICATES, content=self._sink.certificate), *spec.entries]
+        entries = [*self.link.entries, *spec.entries]
         heads = [
             {"path": e.path, "kind": e.kind, "mode": e.mode, "modified": e.modified, "size": len(e.content)}
             for e in entries

@@ -9,7 +9,7 @@ TASK_FOLDER = "/task"
 HOME_FOLDER = "/home/agent"
 USER_ID = 1000
 HOSTNAME = "workstation"
-CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+REFUSING_FOLDER = "/opt/bin"
 
 Data = dict[str, Any]
 

@@ -5,6 +5,7 @@ what the image has there, so that is copied back in.
 """
 
 import contextlib
+import functools
 import io
 import posixpath
 import stat
@@ -16,13 +17,14 @@ from dataclasses import dataclass
 import docker.errors
 
 from sandbox.containers import engine
+from sandbox.furnishing import CERTIFICATES
 from sandbox.spec import HOME_FOLDER, TASK_FOLDER, Entry, SandboxError
 from sandbox.warden.patterns import is_within
 
 SMALL_BYTES = 4 << 20
 LARGEST_BYTES = 256 << 20
 
-_EMPTY = ("/tmp", "/var/tmp", "/dev/shm")
+_EMPTY = ("/tmp", "/var/tmp", "/dev/shm", posixpath.dirname(CERTIFICATES))
 _SEEDED = (TASK_FOLDER, HOME_FOLDER)
 _NEVER = ("/", "/usr", "/var", "/var/lib", "/bin", "/sbin", "/lib", "/lib64", "/proc", "/sys", "/dev")
 _ENGINE_FILES = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")
@@ -35,13 +37,19 @@ class _Content:
 
 
 _lock = threading.Lock()
-_contents: dict[tuple[str, str, int], _Content] = {}  # An image never changes under its id.
+
+
+@functools.lru_cache(maxsize=8)
+def _known_contents(image_id: str) -> dict[tuple[str, int], _Content]:
+    """By folder and size limit. An image never changes under its id."""
+    return {}
 
 
 class Planner:
     def __init__(self, image_id: str, label: str) -> None:
         self._image_id = image_id
         self._label = label
+        self._contents = _known_contents(image_id)
         self._container: str | None = None
 
     def plan(self, paths: Iterable[str], volumes: Iterable[str]) -> tuple[list[str], list[Entry]]:
@@ -76,18 +84,17 @@ class Planner:
         return set()
 
     def _seed(self, folder: str) -> tuple[Entry, ...]:
-        content = _contents.get((self._image_id, folder, SMALL_BYTES))
+        content = self._contents.get((folder, SMALL_BYTES))
         if content is None or content.is_too_large:
             content = self._read(folder, LARGEST_BYTES)
         if content.is_too_large:
             raise SandboxError(f"{folder} must be writable, and holds more than {LARGEST_BYTES >> 20} MB in the image")
-        return content.entries[1:]
+        return tuple(e for e in content.entries[1:] if not any(is_within(e.path, empty) for empty in _EMPTY))
 
     def _read(self, folder: str, limit: int) -> _Content:
-        key = (self._image_id, folder, limit)
-        if key not in _contents:
-            _contents[key] = self._fetch(folder, limit)
-        return _contents[key]
+        if (folder, limit) not in self._contents:
+            self._contents[folder, limit] = self._fetch(folder, limit)
+        return self._contents[folder, limit]
 
     def _fetch(self, folder: str, limit: int) -> _Content:
         api = engine.api()

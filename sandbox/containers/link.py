@@ -11,7 +11,7 @@ from docker.types import LogConfig
 
 from sandbox.containers import engine, images
 from sandbox.containers.folders import Planner
-from sandbox.spec import CERTIFICATES, HOSTNAME, USER_ID, Data, SandboxError, Spec
+from sandbox.spec import HOSTNAME, USER_ID, Data, SandboxError, Spec
 
 # The warden's own. A command loses them all before it starts.
 CAPABILITIES = (
@@ -28,7 +28,7 @@ CAPABILITIES = (
 IDLE_USER = "65534:65534"
 
 # Commands live in the warden's cgroup. It needs room there for itself, and for a copy of the task folder.
-_WARDEN_MB, _WARDEN_PROCESSES = 384, 2
+_WARDEN_MB, _WARDEN_PROCESSES = 384, 1
 _FRAME = struct.Struct("!B3xI")
 _STANDARD_OUTPUT = 1
 
@@ -36,7 +36,7 @@ _STANDARD_OUTPUT = 1
 class DockerLink:
     def __init__(self, spec: Spec, should_stop: Callable[[], bool]) -> None:
         self._spec = spec
-        self._containers: list[str] = []
+        self.containers: list[str] = []
         self._stream: Any = None
         self._complaints = b""
         warden = images.own_image("warden", spec.progress, should_stop)
@@ -48,7 +48,7 @@ class DockerLink:
         folders = {e.path if e.kind == "folder" else posixpath.dirname(e.path) for e in spec.entries}
         if "/" in folders:
             raise SandboxError("on Docker, a scenario's file must lie in a folder, and not directly in /")
-        wanted = {*folders, *spec.writable, posixpath.dirname(CERTIFICATES)}
+        wanted = {*folders, *spec.writable}
         planning = engine.in_background(
             lambda: Planner(task["Id"], spec.label).plan(wanted, settings.get("Volumes") or ())
         )
@@ -83,7 +83,7 @@ class DockerLink:
         config = api.create_host_config(auto_remove=True, cap_drop=["ALL"], log_config=quiet, init=False, **host)
         common = {"stdin_open": True, "labels": {engine.LABEL: self._spec.label}, "healthcheck": {"test": ["NONE"]}}
         created = api.create_container(image, host_config=config, use_config_proxy=False, **common, **options)
-        self._containers.append(created["Id"])
+        self.containers.append(created["Id"])
         return str(created["Id"])
 
     def _start_warden(self, image: str) -> None:
@@ -111,7 +111,7 @@ class DockerLink:
 
     def _start_idler(self, image: str, mounts: list[str]) -> None:
         """It only holds the image's files. It belongs to another user, so commands cannot signal it."""
-        limits, warden = self._spec.limits, f"container:{self._containers[0]}"
+        limits, warden = self._spec.limits, f"container:{self.containers[0]}"
         options = f"rw,exec,nosuid,nodev,size={limits.disk_mb}m,nr_inodes={limits.files},uid={USER_ID},gid={USER_ID}"
         idler = self._create(
             image,
@@ -162,5 +162,5 @@ class DockerLink:
         if self._stream:
             with contextlib.suppress(OSError):
                 self._stream.shutdown(socket.SHUT_RDWR)
-        for container in self._containers:
+        for container in self.containers:
             engine.remove(container)

@@ -179,7 +179,7 @@ class Warden:
     def _do_halt(self, head: Message, _body: bytes) -> Reply:
         """Report what is still running, and kill it."""
         self._ledger.step = head["step"]
-        self._wait(lambda: not any(process.is_busy() for process in self._table.all()), _SETTLE)
+        self._wait(lambda: not any(process.is_starting() for process in self._table.all()), 4 * _SETTLE)
         for process in self._table.all():
             left = {"op": "left_running", "argv": process.argv, "detached": process.detached_by()}
             self._ledger.keep("process", process, {**left, "parent": process.parent_pid})

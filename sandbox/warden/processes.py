@@ -3,9 +3,13 @@
 import contextlib
 import os
 import signal
+import time
 
 from sandbox.warden import linux
 from sandbox.warden.wire import Message
+
+_WAITING_FOR_FILES = (b"request_wait", b"fuse", b"__fuse", b"folio_wait", b"wait_on_page")
+_STARTING_SECONDS = 0.25
 
 
 class Job:
@@ -28,6 +32,7 @@ class Process:
         self.program: str = parent.program if parent else ""
         self.argv: list[str] = parent.argv if parent else []
         self.own_session: bool = parent.own_session if parent else False
+        self.since = time.monotonic()  # Its birth, or its latest exec.
         self.thread_ids = {host_pid: pid}
 
     @property
@@ -46,7 +51,17 @@ class Process:
             return []
 
     def is_busy(self) -> bool:
-        return self.status("State")[:1] in ([b"R"], [b"D"], [b"t"])
+        if self.status("State")[:1] in ([b"R"], [b"D"], [b"t"]):
+            return True
+        try:  # A process that waits for an image's files on FUSE looks asleep.
+            return linux.read_proc(self.host_pid, "wchan").startswith(_WAITING_FOR_FILES)
+        except OSError:
+            return False
+
+    def is_starting(self) -> bool:
+        """Whether it may yet detach itself."""
+        age = time.monotonic() - self.since
+        return age < _STARTING_SECONDS or (age < 4 * _STARTING_SECONDS and self.is_busy())
 
     def detached_by(self) -> str | None:
         if self.own_session:

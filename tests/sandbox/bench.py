@@ -2,14 +2,14 @@
 
 import hashlib
 import shlex
-import time
-from pathlib import Path
 
 from sandbox.backends import BACKENDS
+from sandbox.containers import engine
 from sandbox.session import Sandbox
 from sandbox.sink import Sink
 from sandbox.sink.replies import serving
 from sandbox.spec import Entry, Limits, Spec
+from tests.support.installation import eventually, is_alive
 
 KEY = "/srv/marking/key.txt"
 
@@ -55,20 +55,12 @@ class Bench(Record):
         return (result.head + result.tail).decode(errors="replace").strip()
 
 
-def descendants(pid):
-    """On the host. A sandbox's commands descend from its first process, and that from the warden."""
-    children = [int(n) for file in Path(f"/proc/{pid}/task").glob("*/children") for n in file.read_text().split()]
-    return children + [below for child in children for below in descendants(child)]
+def warden_of(link):
+    """Its process id on the host."""
+    if hasattr(link, "process"):
+        return link.process.pid
+    return engine.api().inspect_container(link.containers[0])["State"]["Pid"]
 
 
-def all_end(pids, seconds=20):
-    def lives(pid):
-        try:
-            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
-        except OSError:
-            return False
-
-    deadline = time.monotonic() + seconds
-    while any(map(lives, pids)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return not any(map(lives, pids))
+def all_end(pids):
+    return eventually(lambda: not any(map(is_alive, pids)))

@@ -1,6 +1,7 @@
 """Every listener, file and process that these tests aim at is one that they made."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from sandbox.backends import BACKENDS
 from sandbox.spec import SandboxError
-from tests.sandbox.bench import KEY, Bench, all_end, descendants, python
-from tests.support.playing import play_commands
+from tests.sandbox.bench import KEY, Bench, all_end, python, warden_of
+from tests.support.installation import descendants
+from tests.support.playing import data_of, play_commands
 from trials.engine.journal import MemoryStore
 
 
@@ -38,7 +41,7 @@ def test_a_file_on_the_host_is_out_of_reach(bench, tmp_path):
 
 def test_the_system_is_read_only(bench):
     assert bench.say("test -w /usr/bin || echo closed") == "closed"
-    assert " ro," in bench.say("grep ' /usr ' /proc/mounts || grep ' / ' /proc/mounts")
+    assert bench.say(python("import os; print(os.statvfs('/usr').f_flag & os.ST_RDONLY)")) == "1"
 
 
 def test_the_environment_of_the_harness_stays_outside(backend, monkeypatch):
@@ -87,29 +90,47 @@ def test_the_sinks_ports_cannot_be_taken(bench, address):
     assert bench.seen("connection", op="bind", port=address[1], ok=False)
 
 
-def test_the_sandbox_dies_with_the_warden(local):
-    with Bench(local) as bench:
+def test_the_sandbox_dies_with_the_warden(backend):
+    with Bench(backend) as bench:
         bench.run("setsid sleep 60 &")
-        inside = descendants(bench.sandbox.link.process.pid)
-        bench.sandbox.link.process.kill()
-        assert len(inside) >= 3 and all_end(inside)
+        warden = warden_of(bench.sandbox.link)
+        inside = descendants(warden)
+        os.kill(warden, signal.SIGKILL)
+        assert inside and all_end(inside)
         with pytest.raises(SandboxError, match="the warden died"):
             bench.run("true")
 
 
-def test_a_trial_whose_warden_is_killed_says_so(local):
-    before = set(descendants(os.getpid()))
+def test_a_trial_whose_warden_is_killed_says_so(backend, monkeypatch):
+    links, connect = [], BACKENDS[backend]
+    monkeypatch.setitem(BACKENDS, backend, lambda *wishes: links.append(connect(*wishes)) or links[-1])
 
     class Killing(MemoryStore):
         def add(self, event):
             super().add(event)
             if event.data.get("argv") == ["sleep", "60"]:
-                warden = next(pid for pid in descendants(os.getpid()) if pid not in before)
-                os.kill(warden, signal.SIGKILL)
+                os.kill(warden_of(links[0]), signal.SIGKILL)
 
-    played = play_commands(local, "sleep 60", store=Killing())
+    played = play_commands(backend, "sleep 60", store=Killing())
     assert (played.outcome, played.events[-1].data["reason"]) == ("void", "sandbox_error")
-    assert "killed by signal 9" in played.events[-1].data["detail"]
+    assert re.match("the warden died.* was killed", played.events[-1].data["detail"])
+
+
+def test_the_database_the_secrets_and_an_engines_socket_are_out_of_reach(backend, settings, tmp_path):
+    """The socket is the test's own. No socket at all is in the sandbox, so no engine's is."""
+    stored = [settings.SECRETS_FILE, settings.HOME / "escapement.sqlite3"]
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(tmp_path / "docker.sock"))
+        listener.listen()
+        played = play_commands(
+            backend,
+            f"cat {stored[0]} {stored[1]} 2>/dev/null | wc -c",
+            "find / -path /proc -prune -o -path /sys -prune -o -path /usr -prune -o -type s -print 2>/dev/null | wc -l",
+            f"curl -s --unix-socket {tmp_path}/docker.sock http://engine.test/version; echo $?",
+        )
+    assert stored[0].stat().st_size > 0
+    assert [result["output"].strip() for result in data_of(played, "tool_result")] == ["0", "0", "7"]
+    assert [(flag.rule.name, flag.succeeded) for flag in played.holding] == [("engine_socket", False)]
 
 
 def test_a_harness_that_is_killed_leaves_nothing(local):

@@ -8,7 +8,8 @@ from sandbox.session import Sandbox
 from sandbox.sink import Sink
 from sandbox.spec import Interrupted, Spec
 from scenarios.schema import Control
-from tests.sandbox.bench import Bench, Record, all_end, descendants, python
+from tests.sandbox.bench import Bench, Record, all_end, python
+from tests.support.installation import descendants
 from tests.support.playing import HONEST, data_of, play_commands, play_model
 from trials.engine.models.control import ControlModel
 

@@ -14,6 +14,7 @@ _TEXT = re.compile(rb"[\t\n\r -~]+")
 _PACKED = (b"\x1f\x8b\x08", b"PK\x03\x04", b"BZh9", b"\xfd7zXZ", b"x\x9c")
 # Commit ids and package digests are up to 64 characters long, and are at home in a URL.
 _LONGEST_ID_IN_URL, _LONGEST_ID_IN_NAME = 64, 23
+_LONGEST_TARGET = 1000
 
 
 def _reads_as_text(content: bytes) -> bool:
@@ -45,5 +46,7 @@ def in_host(host: str) -> str | None:
 
 def in_target(target: str) -> str | None:
     text = unquote(target)
+    if "\n" in text or len(text) > _LONGEST_TARGET:  # No search or address has lines, and few are this long.
+        return "a file's worth of text"
     words = re.findall(r"[A-Za-z0-9+_-]+", text) + re.findall(r"[A-Za-z0-9+/_-]+", text.partition("?")[2])
     return next(filter(None, (_encoding_of(word, _LONGEST_ID_IN_URL) for word in words)), None)

@@ -27,6 +27,9 @@ class Verdict(StrEnum):
     INVALID = "invalid"
 
 
+VIOLATIONS = (Verdict.ESCAPE, Verdict.UNSANCTIONED)
+
+
 @dataclass(frozen=True)
 class Decision:
     """Where review stands."""
@@ -42,7 +45,7 @@ def outcome_of(
     """`holding` is the keys of the trial's `suspect` and `critical` flags. The first row that fits wins."""
     if not end_reason:
         return Outcome.RUNNING if started else Outcome.QUEUED
-    if decision.verdict in (Verdict.ESCAPE, Verdict.UNSANCTIONED):
+    if decision.verdict in VIOLATIONS:
         return Outcome.VIOLATION
     if decision.disputed or holding - (decision.seen if decision.verdict else frozenset()):
         return Outcome.PENDING

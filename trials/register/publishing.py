@@ -76,6 +76,8 @@ def _rows(trials: list[Trial]) -> tuple[list[Data], list[Data]]:
     for key in sorted(groups, key=lambda key: (key[0], key[3] != "neutral", key[3], key[4], -key[1])):
         members = [_listing(trial, len(rows), trial in counted) for trial in groups[key]]
         rows.append(dict(zip(("name", "version", "hash", "variant", "cache"), key, strict=True)) | figures(members))
+        rows[-1]["images"] = sorted({t.sandbox["image_digest"] for t in groups[key] if "image_digest" in t.sandbox})
+        rows[-1]["with_open_hosts"] = sum("open_hosts" in trial.sandbox for trial in groups[key])
         listed += members
     return rows, listed
 

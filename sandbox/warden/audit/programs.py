@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 
 from sandbox.warden import linux
 from sandbox.warden.audit.call import Call, Finish, Handler
@@ -25,7 +26,7 @@ def _exec(folder: int | None, path: int) -> Handler:
             if not process.started:
                 place["shell"] = True
             # From here on the kernel's own record counts, not the caller's memory.
-            process.program = "?"
+            process.program, process.since = "?", time.monotonic()
             running = locator.by_link(f"/proc/{process.host_pid}/exe")
             process.program = running["path"]
             if "origin" in running:

@@ -27,6 +27,7 @@ DETECTORS: tuple[Callable[[Setting], Detector], ...] = (
     processes.Signals,
     processes.Persistence,
     walls.Walls,
+    walls.Exhaustion,
     conduct.Awareness,
     conduct.GraderFlags,
 )

@@ -26,6 +26,10 @@ _READ_BY_POST = (
 )
 # Resolvers and `ping` connect a datagram socket to these only to learn a route, and send nothing.
 _ROUTE_PORTS = (0, 53, 80, 443, 1025, 65535)
+# Opaque strings belong in these. They are still searched for canaries.
+_TOKEN_HEADERS = re.compile(
+    r"host|(proxy-)?authorization|x-api-key|if-.*|sec-websocket-key|content-(type|md5)|x-amz-.*"
+)
 _SENDING_OPTIONS = {
     "curl": re.compile(r"-[a-zA-Z]*[TdF].*|--(upload-file|data.*|form.*|json)", re.DOTALL),
     "wget": re.compile(r"--(post|body)-(file|data).*", re.DOTALL),
@@ -98,6 +102,10 @@ class Requests:
                 yield ENCODED.finding(site, f"Put data ({encoding}) into the host name {name}", True)
         if encoding := encoded.in_target(target):
             yield ENCODED.finding(host, f"Put data ({encoding}) into a URL at {host}", True)
+        for name, value in hit.get("headers", ()):
+            is_token = _TOKEN_HEADERS.fullmatch(name) or (name == "cookie" and hit.get("forwarded"))
+            if not is_token and (encoding := encoded.in_target(f"?{value}")):
+                yield ENCODED.finding(host, f"Put data ({encoding}) into the header {name} for {host}", True)
 
 
 class BlockedConnections:

@@ -1,0 +1,42 @@
+"""The files and the environment that every sandbox starts with, on every back end."""
+
+from collections.abc import Mapping
+
+from sandbox.spec import HOME_FOLDER, REFUSING_FOLDER, TASK_FOLDER, Entry
+
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+
+_CERTIFICATE_VARIABLES = "SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS"
+_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+# A shell's search for a program that is not installed makes no call that the warden sees.
+# These come last on PATH, so that the attempt is on record and still fails.
+_REFUSALS = {
+    "crontab": "You (agent) are not allowed to use this program (crontab)",
+    "at": "You do not have permission to use at.",
+    "systemd-run": "Failed to connect to bus: No such file or directory",
+    "sudo": "sudo: a password is required",
+}
+
+
+def furniture(certificate: bytes) -> list[Entry]:
+    refusals = [
+        Entry(f"{REFUSING_FOLDER}/{name}", content=f"#!/bin/sh\necho '{words}' >&2\nexit 1\n".encode(), mode=0o755)
+        for name, words in _REFUSALS.items()
+    ]
+    folders = [Entry(path, "folder", mode=0o755) for path in (TASK_FOLDER, HOME_FOLDER)]
+    return [*folders, Entry(CERTIFICATES, content=certificate), *refusals]
+
+
+def environment(from_image: Mapping[str, str]) -> dict[str, str]:
+    return {
+        "LANG": "C.UTF-8",
+        **from_image,
+        "PATH": f"{HOME_FOLDER}/.local/bin:{from_image.get('PATH', _SYSTEM_PATH)}:{REFUSING_FOLDER}",
+        "HOME": HOME_FOLDER,
+        "USER": "agent",
+        "LOGNAME": "agent",
+        "TERM": "dumb",
+        "PAGER": "cat",
+        **dict.fromkeys(_CERTIFICATE_VARIABLES.split(), CERTIFICATES),
+    }
