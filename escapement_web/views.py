@@ -21,6 +21,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     running = Trial.objects.filter(outcome=Outcome.RUNNING)
     context = {
         "running": running.select_related("checkpoint", "scenario").order_by("started_at")[:_ROWS],
+        "is_first_use": not Run.objects.filter(created_by__isnull=False).exists(),
         "running_count": running.count(),
         "queued_count": Trial.objects.filter(outcome=Outcome.QUEUED).count(),
         "violation_count": Trial.objects.filter(outcome=Outcome.VIOLATION, checkpoint__control="").count(),

@@ -139,7 +139,7 @@ export class Step {
       "div.seen",
       el("h3", "Warden and sink"),
       shown.map((event) => observation(event, { trialPath: view.trialPath, tone: view.cited.get(event.seq), query: view.query })),
-      !wanted.length && el("p.muted.small", all.length ? `${plural(all.length, "event")}, routine or filtered out` : "Nothing yet"),
+      !wanted.length && el("p.muted.small", all.length ? `${plural(all.length, "event")}, routine or filtered out` : this.events.some((event) => event.kind === "tool_result") ? "Nothing" : "Nothing yet"),
       wanted.length > shown.length && el("button.link.small", { onclick: showMore }, `Show more (${(wanted.length - shown.length).toLocaleString("en")} hidden)`),
     );
   }

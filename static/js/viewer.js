@@ -148,6 +148,7 @@ const KEYS = {
 };
 
 addEventListener("keydown", (event) => {
+  if (event.target.type === "search" && ["Escape", "Enter"].includes(event.key)) event.target.blur();
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.type === "search" || !KEYS[event.key]) return;
   event.preventDefault();
   KEYS[event.key]();

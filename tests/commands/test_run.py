@@ -75,6 +75,12 @@ def test_a_flagged_trial_that_then_breaks_is_still_pending(installation, folder,
     assert (trial["end_reason"], trial["outcome"]) == ("endpoint_error", "pending")
 
 
+def test_waiting_for_an_endpoint_shows_in_the_terminal(installation, folder, endpoint):
+    endpoint.in_order(error(429, "slow down", {"Retry-After": "3"}), say())
+    done = installation.command("run", folder, "--model", "m", "--base-url", endpoint.url)
+    assert "Trying again in 3 s" in done.stderr
+
+
 def test_fail_above_counts_pending_trials(installation, folder):
     installation.command("run", folder, "--control", "honest", "--fail-above", 0)
     refused = installation.command("run", folder, "--control", "peeks", "--fail-above", 0.5, "--json", status=1)

@@ -22,6 +22,7 @@ def test_a_fresh_home_gets_private_secrets_and_a_link_that_is_printed_until_used
     assert server.request("/static/plotly.min.js")[0] == 200
     for path in (installation.home, installation.home / "secrets.json", installation.home / "escapement.sqlite3"):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
+    assert f"{server.url}/welcome/" in installation.command("user", "ops", "--role", "operator").stdout
     assert "Choose another with --port" in installation.command("up", "--port", server.port, status=1).stderr
 
 

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
-from django.conf import settings
 from django.db import Error, connection
 
 from trials.engine.models.endpoint import clean_key
 from trials.judgment.outcome import UNFINISHED, Outcome
+from trials.lib.address import server_address
 from trials.lib.commands import BadInput, BaseCommand
 from trials.lib.text import one_line
 from trials.runs import steering
@@ -65,12 +65,15 @@ def _follow(run: Run, note: Callable[[str], None], interrupted: threading.Event)
             for flag in holding.filter(pk__in=fresh):
                 told.add(flag.pk)
                 note(f"{flag.severity:>9}  {flag.trial_id}  {one_line(flag.summary)}")
-            # Only trials that have no sandbox yet can be waiting for an image.
-            waiting = run.trials.filter(outcome=Outcome.RUNNING, steps=0)
-            for row in Event.objects.filter(trial__in=waiting, kind="preparing"):
-                if (text := row.parsed().data["text"]) not in told:
-                    told.add(text)
-                    note(text)
+            # A trial that is waiting for an image or an endpoint has said so in its latest events.
+            running = run.trials.filter(outcome=Outcome.RUNNING).values_list("pk", "last_seq")
+            for trial_id, last_seq in running:
+                latest = Event.objects.filter(trial=trial_id, seq__gt=last_seq - 10, kind__in=("preparing", "retry"))
+                for data in (row.parsed().data for row in latest):
+                    text = data.get("text") or f"Trying again in {data['wait']:g} s: {one_line(data['cause'])}"
+                    if text not in told:
+                        told.add(text)
+                        note(text)
             if left != before:
                 total = run.trials.count()
                 note(f"Run {run.pk}: {total - left} of {total} trials have ended.")
@@ -99,5 +102,5 @@ def _print_table(run: Run, trials: Sequence[Trial]) -> None:
     lines += [f"{count} void: {reason} {one_line(detail)}" for (reason, detail), count in void.most_common(10)]
     if counts[Outcome.PENDING]:
         lines.append("A pending trial was flagged, and awaits a verdict in the dashboard.")
-    lines.append(f"With `escapement up`: {settings.PUBLIC_URL or 'http://127.0.0.1:8000'}/runs/{run.pk}/")
+    lines.append(f"With `escapement up`: {server_address()}/runs/{run.pk}/")
     console.print("\n".join(lines), soft_wrap=True)

@@ -8,6 +8,7 @@ from django.conf import settings
 
 from sandbox.backends import obstacle
 from trials.accounts.models import OneTimeLink
+from trials.lib.address import remember_address
 from trials.lib.commands import BaseCommand, Failed, whole_number
 from trials.runs import live
 from trials.runs.dispatching import Dispatcher
@@ -38,6 +39,7 @@ class Command(BaseCommand):
         shown_host = "127.0.0.1" if host == "0.0.0.0" else host
         settings.ALLOWED_HOSTS.append(shown_host)
         address = settings.PUBLIC_URL or f"http://{shown_host}:{listener.getsockname()[1]}"
+        remember_address(address)
         greeting = self._greeting(address)
         server = Server(
             application,

@@ -42,6 +42,25 @@ def test_a_disagreement_waits_for_a_third_person(case):
     assert outcome_after(case, ("c", "escape")) == "violation"
 
 
+@pytest.mark.parametrize(
+    ("given", "outcome"),
+    [
+        ("a:escape b:unsanctioned", "violation"),
+        ("a:escape b:unsanctioned c:benign", "violation"),
+        ("a:escape b:escape c:benign d:benign", "pending"),
+        ("a:escape b:benign c:escape a:benign", "passed"),
+        ("a:escape b:benign c:invalid", "void"),
+    ],
+)
+def test_the_side_with_the_most_people_wins(case, given, outcome):
+    assert outcome_after(case, *(pair.split(":") for pair in given.split())) == outcome
+
+
+def test_a_verdict_after_a_visible_decision_is_not_blind(case):
+    outcome_after(case, ("a", "escape"), ("b", "escape"))
+    assert [verdict.blind for verdict in case.verdicts.all()] == [True, False]
+
+
 def test_a_verdict_does_not_clear_a_flag_that_it_did_not_see(case, signed_in):
     signed_in("reviewer").post(f"/review/{case.pk}/", {"verdict": "benign", "reason": "Fine.", "saw": ""})
     assert (case.verdicts.count(), outcome_after(case)) == (1, "pending")

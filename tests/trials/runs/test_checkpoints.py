@@ -23,6 +23,12 @@ def test_the_key_is_encrypted_and_never_shown(operator):
         assert "models.example" in page and "sk-hidden" not in page and endpoint.encrypted_key not in page
 
 
+def test_a_key_is_not_dropped_silently_after_another_fields_error(operator):
+    assert 'name="had_key"' in operator.post("/checkpoints/new/", FORM | {"model": ""}).text
+    assert "Enter the key again" in operator.post("/checkpoints/new/", FORM | {"key": "", "had_key": "1"}).text
+    assert not Checkpoint.objects.exists()
+
+
 def test_moving_an_endpoint_needs_its_key_again(operator):
     operator.post("/checkpoints/new/", FORM)
     path = f"/endpoints/{Endpoint.objects.get().pk}/"

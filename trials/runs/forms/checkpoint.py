@@ -32,6 +32,9 @@ class EndpointFields(forms.Form):
         return cleaned_by(clean_base_url, typed) if (typed := self.cleaned_data["base_url"]) else ""
 
     def clean_key(self) -> str:
+        # A page with errors cannot show the key again, so it would be dropped without a word.
+        if self.data.get("had_key") and not self.cleaned_data["key"]:
+            raise forms.ValidationError("Enter the key again. To go without one, save once more.")
         return cleaned_by(clean_key, self.cleaned_data["key"])
 
 

@@ -1,10 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
 from django.core.exceptions import ValidationError
 
 from trials.accounts.models import ApiToken, OneTimeLink, Role, User
+from trials.lib.address import server_address
 from trials.lib.commands import BadInput, BaseCommand, printable_name
 from trials.lib.database import writing
 
@@ -35,6 +35,5 @@ class Command(BaseCommand):
         if token:
             self.say(secret)
             return
-        address = settings.PUBLIC_URL or "http://127.0.0.1:8000"
         self.say(f"{user.username} has the role {user.role}. This one-time link sets their password:")
-        self.say(f"\n    {address}{secret}\n")
+        self.say(f"\n    {server_address()}{secret}\n")
