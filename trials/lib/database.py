@@ -24,6 +24,11 @@ def writing() -> Iterator[None]:
         yield
 
 
+def cause_of(error: Exception) -> str:
+    """A driver's message, on one short line."""
+    return " ".join(str(error).split())[:300]
+
+
 def ensure_migrated() -> None:
     if _is_migrated():
         return

@@ -21,6 +21,8 @@ class AtomicFileStorage(FileSystemStorage):
         try:
             with open(descriptor, "wb") as file:
                 file.writelines(content.chunks())
+                file.flush()
+                os.fsync(descriptor)  # An event that names it is about to be committed.
             os.replace(draft, path)
         except BaseException:
             os.unlink(draft)

@@ -1,9 +1,13 @@
 """Large or binary content, stored once under its SHA-256."""
 
+import time
+
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from trials.engine.events import sha256
+
+_WRITER_SECONDS = 2
 
 
 def name_of(digest: str) -> str:
@@ -12,12 +16,25 @@ def name_of(digest: str) -> str:
 
 def keep(content: bytes) -> str:
     name = name_of(digest := sha256(content))
-    # A storage that writes in place may hold the start of a file from a write that failed.
+    if _is_whole(name, len(content)):
+        return digest
     if default_storage.exists(name) and default_storage.size(name) != len(content):
-        default_storage.delete(name)
-    if not default_storage.exists(name):
-        default_storage.save(name, ContentFile(content))
+        default_storage.delete(name)  # What a failed write left.
+    if (saved := default_storage.save(name, ContentFile(content))) != name:  # Another writer was first.
+        default_storage.delete(saved)
+        if not _is_whole(name, len(content)):
+            raise OSError(f"another writer left {name} unfinished")
     return digest
+
+
+def _is_whole(name: str, size: int) -> bool:
+    """In a storage that writes in place, a short file may be one that another worker is still writing."""
+    deadline = time.monotonic() + _WRITER_SECONDS
+    while default_storage.exists(name) and time.monotonic() < deadline:
+        if default_storage.size(name) == size:
+            return True
+        time.sleep(0.05)
+    return False
 
 
 def read(digest: str, limit: int = -1) -> bytes:

@@ -8,6 +8,7 @@ from typing import Self
 
 from django.db import Error, connection
 
+from trials.lib.database import cause_of
 from trials.runs.endings import reap
 
 logger = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ class Dispatcher:
         self.wake = threading.Event()
         self._start_trials = start_trials
         self._chores = (*chores, reap)
+        self._complaints: dict[Callable[[], None], str] = {}
         self._thread = threading.Thread(target=self._work, name="dispatcher", daemon=True)
 
     def __enter__(self) -> Self:
@@ -35,23 +37,29 @@ class Dispatcher:
         self._thread.join(PARTING_SECONDS)
 
     def _work(self) -> None:
-        next_upkeep, last_complaint = 0.0, ""
+        next_upkeep = 0.0
         while not self.leaving.is_set():
             self.wake.clear()
-            try:
-                if time.monotonic() > next_upkeep:
-                    for chore in self._chores:
-                        chore()
-                    next_upkeep = time.monotonic() + _UPKEEP
-                self._start_trials()
-                last_complaint = ""
-            except Exception as error:  # The database or the broker is away, and will be back.
-                if isinstance(error, Error):
-                    connection.close()
-                complaint = f"{type(error).__name__}: {' '.join(str(error).split())}"
-                if complaint != last_complaint:
-                    logger.warning("No trials can be started for now. %s", complaint)
-                last_complaint = complaint
-                self.leaving.wait(1)
+            if time.monotonic() > next_upkeep:
+                for chore in self._chores:
+                    self._attempt(chore, "Leases and leftovers cannot be seen to for now.")
+                next_upkeep = time.monotonic() + _UPKEEP
+            if not self._attempt(self._start_trials, "No trials can be started for now."):
+                self.leaving.wait(_POLL)
             self.wake.wait(_POLL)
         connection.close()
+
+    def _attempt(self, job: Callable[[], None], consequence: str) -> bool:
+        """One job that fails does not keep the others from their turn. Each cause is logged once."""
+        try:
+            job()
+        except Exception as error:  # The database or the broker is away, and will be back.
+            if isinstance(error, Error):
+                connection.close()
+            complaint = f"{type(error).__name__}: {cause_of(error)}"
+            if complaint != self._complaints.get(job):
+                logger.warning("%s %s", consequence, complaint)
+            self._complaints[job] = complaint
+            return False
+        self._complaints.pop(job, None)
+        return True

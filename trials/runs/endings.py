@@ -20,7 +20,7 @@ from trials.runs.outcomes import settle
 from trials.runs.tally import Tally
 
 _BATCH = 100
-_GRACE_SECONDS = 3
+_GRACE_SECONDS = 7  # Longer than a try to connect that was made just before the database came back.
 
 
 def end_from_outside(trials: QuerySet[Trial], reason: EndReason, detail: str = "") -> list[str]:
@@ -28,9 +28,8 @@ def end_from_outside(trials: QuerySet[Trial], reason: EndReason, detail: str = "
     ended: list[str] = []
     while True:
         with writing():  # In batches, so that running trials can write in between.
-            batch = list(
-                trials.filter(end_reason="").select_for_update().order_by("pk").values_list("pk", flat=True)[:_BATCH]
-            )
+            unended = trials.filter(end_reason="").select_for_update(of=("self",))
+            batch = list(unended.order_by("pk").values_list("pk", flat=True)[:_BATCH])
             for trial_id in batch:
                 _end(trial_id, reason, detail)
         ended += batch
@@ -70,6 +69,12 @@ def reap() -> None:
             lapsed.filter(lease_doubted=False).update(lease_doubted=True, lease_until=grace)
         end_from_outside(lapsed.filter(lease_doubted=True), EndReason.INTERRUPTED, "its worker stopped answering")
         for run in deserted.filter(attendant_doubted=True):
-            end_from_outside(waiting.filter(run=run), EndReason.INTERRUPTED, "the command that launched it has gone")
+            orphans = waiting.filter(run=run, run__attendant_doubted=True)
+            end_from_outside(orphans, EndReason.INTERRUPTED, "the command that launched it has gone")
     for run in Run.objects.filter(pk__in=waiting.values("run"), state=RunState.STOPPED):
-        end_from_outside(waiting.filter(run=run), EndReason.STOPPED)
+        end_stopped(run)
+
+
+def end_stopped(run: Run) -> None:
+    """Each batch looks at the run's state again, so what a retry queues meanwhile is spared."""
+    end_from_outside(run.trials.filter(outcome=Outcome.QUEUED, run__state=RunState.STOPPED), EndReason.STOPPED)

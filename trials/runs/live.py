@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-import functools
 import json
+import logging
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from channels.layers import get_channel_layer
 from django.conf import settings
@@ -15,9 +15,15 @@ from trials.engine.events import Data
 from trials.runs.models import Event
 
 _LARGEST_MESSAGE = 256 << 10
+_SEND_SECONDS, _RETRY = 5, 0.5
 
 _loop: asyncio.AbstractEventLoop | None = None
 _room = threading.BoundedSemaphore(2000)  # Messages on their way.
+_own_loops: dict[int, asyncio.AbstractEventLoop] = {}
+_starting = threading.Lock()
+
+# While Redis is away, this logs a traceback every second. The dispatcher says so once.
+logging.getLogger("channels_redis.pubsub").setLevel(logging.CRITICAL)
 
 
 def serve_from(loop: asyncio.AbstractEventLoop) -> None:
@@ -43,9 +49,28 @@ def show(trial_id: str, step: int, kind: str, text: str) -> None:
     )
 
 
+async def listen(trial_id: str, hear: Callable[[Data], None]) -> None:
+    """Pass on a trial's messages until cancelled. If Redis is away, they begin once it is back."""
+    layer, group, channel = get_channel_layer(), group_of(trial_id), ""
+    try:
+        while True:
+            with contextlib.suppress(Exception):
+                if not channel:
+                    await layer.group_send("nobody", {"type": "probe"})  # Each failure of the next line leaks a queue.
+                    channel = await layer.new_channel()
+                await layer.group_add(group, channel)
+                while True:  # From here on, the layer connects and subscribes again by itself.
+                    hear(await layer.receive(channel))
+            await asyncio.sleep(_RETRY)
+    finally:
+        if channel:
+            with contextlib.suppress(Exception):
+                await layer.group_discard(group, channel)
+
+
 def _publish(trial_id: str, message: Data) -> None:
     """Never waits. While Redis is away or slow, messages are dropped and viewers poll."""
-    loop = _loop or (_own_loop(os.getpid()) if settings.REDIS_URL else None)
+    loop = _loop or (_own_loop() if settings.REDIS_URL else None)
     if loop is not None and not loop.is_closed() and _room.acquire(blocking=False):
         asyncio.run_coroutine_threadsafe(_send(group_of(trial_id), message), loop)
 
@@ -53,14 +78,15 @@ def _publish(trial_id: str, message: Data) -> None:
 async def _send(group: str, message: Data) -> None:
     try:
         with contextlib.suppress(Exception):
-            await get_channel_layer().group_send(group, message)
+            await asyncio.wait_for(get_channel_layer().group_send(group, message), _SEND_SECONDS)
     finally:
         _room.release()
 
 
-@functools.cache
-def _own_loop(_pid: int) -> asyncio.AbstractEventLoop:
+def _own_loop() -> asyncio.AbstractEventLoop:
     """For a worker, which has no server. A forked process does not inherit the thread."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="live", daemon=True).start()
-    return loop
+    with _starting:
+        if (pid := os.getpid()) not in _own_loops:
+            _own_loops[pid] = asyncio.new_event_loop()
+            threading.Thread(target=_own_loops[pid].run_forever, name="live", daemon=True).start()
+        return _own_loops[pid]

@@ -9,7 +9,7 @@ from trials.judgment.outcome import Decision, Outcome, outcome_of
 from trials.runs import live
 from trials.runs.models import Run, RunState, Trial
 
-MOST_ATTEMPTS = 3  # Perhaps it is this trial that kills its worker.
+MOST_INTERRUPTIONS = 3  # Perhaps it is this trial that kills its worker.
 
 
 def settle(trial_id: str) -> None:
@@ -25,12 +25,15 @@ def settle(trial_id: str) -> None:
         decision=trial.decision,
     )
     trial.save(update_fields=("severity", "outcome"))
-    if trial.outcome == Outcome.VOID and trial.end_reason == EndReason.INTERRUPTED and trial.attempt < MOST_ATTEMPTS:
+    if trial.outcome == Outcome.VOID and trial.end_reason == EndReason.INTERRUPTED:
         _replace(trial)
 
 
 def _replace(trial: Trial) -> None:
     """A run that was stopped, or whose command has gone, has nobody to play a replacement."""
+    cut_off = Trial.objects.filter(run=trial.run_id, number=trial.number, end_reason=EndReason.INTERRUPTED)
+    if cut_off.filter(started_at__isnull=False).count() >= MOST_INTERRUPTIONS or trial.started_at is None:
+        return
     is_served = Q(attended_until=None) | Q(attended_until__gt=Now(), attendant_doubted=False)
     if Run.objects.filter(is_served, pk=trial.run_id).exclude(state=RunState.STOPPED).exists():
         Trial.objects.bulk_create([trial.again()], ignore_conflicts=True)

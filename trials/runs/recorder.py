@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 
 from django.conf import settings
 from django.db import Error, connection
@@ -12,7 +13,7 @@ from trials.engine.endings import EndReason
 from trials.engine.journal import StorageError
 from trials.engine.seal import seal_after
 from trials.judgment.judge import Judge
-from trials.lib.database import writing
+from trials.lib.database import cause_of, writing
 from trials.runs import blobs, live
 from trials.runs.keys import signer
 from trials.runs.leases import lease_end
@@ -23,7 +24,8 @@ from trials.runs.tally import Tally
 logger = logging.getLogger(__name__)
 
 _MOST_WAITING = 5000
-_GATHER, _POLL, _RETRY = 0.01, 0.4, 0.5
+_GATHER, _POLL, _RETRY = 0.01, 0.25, 0.25
+_PARTING_SECONDS = 3  # How long a process that is leaving waits for the database.
 
 
 class Recorder:
@@ -41,6 +43,8 @@ class Recorder:
         self._urgent = False
         self._closing = False
         self._stop = False
+        self._stuck_since: float | None = None  # When the oldest unanswered use of the database began.
+        self._cause = ""
         self._thread = threading.Thread(target=self._work, name=f"recorder-{trial.pk}", daemon=True)
         self._thread.start()
 
@@ -49,8 +53,7 @@ class Recorder:
         # The end and the seal are stored together, so no trial has one without the other.
         batch = [event, seal_after(event, self._trial.pk, signer())] if event.kind == "end" else [event]
         with self._changed:
-            self._changed.wait_for(lambda: len(self._events) < _MOST_WAITING or self.failure)
-            self._raise_failure()
+            self._hold_until(lambda: len(self._events) < _MOST_WAITING)
             if not self._events:
                 self._changed.notify_all()
             for item in batch:
@@ -73,9 +76,8 @@ class Recorder:
         with self._changed:
             self._urgent = True
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._events or self.failure)
+            self._hold_until(lambda: not self._events)
             self._urgent = False
-            self._raise_failure()
 
     def show(self, step: int, kind: str, text: str) -> None:
         live.show(self._trial.pk, step, kind, text)
@@ -83,16 +85,33 @@ class Recorder:
     def stop_reason(self) -> EndReason | None:
         if self._stop:
             return EndReason.STOPPED
+        self._check_patience()
         if self.failure:
             return EndReason.STORAGE_ERROR
         return EndReason.INTERRUPTED if self._leaving.is_set() else None
 
-    def close(self) -> None:
-        """Returns once all that was added is stored, however long that takes, unless the process is leaving."""
+    def close(self) -> bool:
+        """Waits until all that was added is stored. False if the process is leaving, and cannot wait."""
         with self._changed:
             self._closing = True
             self._changed.notify_all()
-        self._thread.join()
+        while self._thread.is_alive() and not (self._leaving.is_set() and self._is_stuck(_PARTING_SECONDS)):
+            self._thread.join(_POLL)
+        return not (self._leaving.is_set() and self._is_stuck(_PARTING_SECONDS))
+
+    def _hold_until(self, is_stored: Callable[[], bool]) -> None:
+        while not self._changed.wait_for(lambda: is_stored() or self.failure, _POLL):
+            self._check_patience()
+        self._raise_failure()
+
+    def _is_stuck(self, seconds: float) -> bool:
+        since = self._stuck_since
+        return since is not None and time.monotonic() - since > seconds
+
+    def _check_patience(self) -> None:
+        """Those who wait keep the time, because a database that hangs never gives the thread an error."""
+        if self._is_stuck(_PARTING_SECONDS if self._leaving.is_set() else settings.STORAGE_PATIENCE_SECONDS):
+            self._fail(f"the database could not store events: {self._cause or 'it does not answer'}")
 
     def _raise_failure(self) -> None:
         if self.failure:
@@ -112,21 +131,23 @@ class Recorder:
                         self._changed.wait_for(lambda: self._urgent or self._closing, _GATHER)
                     if self._closing and not self._events:
                         return
+                self._stuck_since = self._stuck_since or time.monotonic()
                 try:
-                    if self._events or time.monotonic() - last_write > settings.LEASE_SECONDS / 5:
+                    if self._events or self._cause or time.monotonic() - last_write > settings.LEASE_SECONDS / 5:
                         if not self._write():
                             self._fail("its lease ran out, and another process ended it")
                             return
                         last_write = time.monotonic()
-                    if time.monotonic() - last_look > _POLL:
+                    if not self._stop and time.monotonic() - last_look > _POLL:
                         last_look = time.monotonic()
                         self._stop = Run.objects.filter(pk=self._trial.run_id, state=RunState.STOPPED).exists()
+                    self._stuck_since, self._cause = None, ""
                 except Error as error:
                     connection.close()
-                    leaving = self._leaving.is_set()
-                    if leaving or time.monotonic() - last_write > settings.STORAGE_PATIENCE_SECONDS:
-                        self._fail(f"the database could not store events: {' '.join(str(error).split())[:300]}")
-                    if leaving and self._closing:
+                    if not self._cause:
+                        logger.warning("Trial %s waits for the database: %s", self._trial.pk, cause_of(error))
+                    self._cause = cause_of(error) or type(error).__name__
+                    if self._closing and self._leaving.is_set() and self._is_stuck(_PARTING_SECONDS):
                         return
                     time.sleep(_RETRY)
         except Exception as error:

@@ -4,10 +4,8 @@ from collections.abc import Callable
 
 from django.db.models.functions import Now
 
-from trials.engine.endings import EndReason
-from trials.judgment.outcome import Outcome
 from trials.lib.database import writing
-from trials.runs.endings import end_from_outside
+from trials.runs.endings import end_stopped
 from trials.runs.leases import lease_end
 from trials.runs.models import Run, RunState, Trial
 
@@ -36,12 +34,12 @@ def stop(run: Run) -> str:
     """Running trials see the state within half a second, and end themselves."""
     with writing():
         Run.objects.filter(pk=run.pk).update(state=RunState.STOPPED)
-    end_from_outside(run.trials.filter(outcome=Outcome.QUEUED), EndReason.STOPPED)
+    end_stopped(run)
     return "Stopped."
 
 
 def is_attended(run: Run) -> bool:
-    return Run.objects.filter(pk=run.pk, attended_until__gt=Now()).exists()
+    return Run.objects.filter(pk=run.pk, attended_until__gt=Now(), attendant_doubted=False).exists()
 
 
 def retry(run: Run, *, attend: bool = False) -> str:
@@ -53,7 +51,9 @@ def retry(run: Run, *, attend: bool = False) -> str:
         if run.attended_until and not is_attended(run):
             if run.base_url and not attend:
                 raise SteeringError(f"This run's key was never stored. Use `escapement steer {run.pk} retry`.")
-            Run.objects.filter(pk=run.pk).update(attended_until=lease_end() if attend else None)
+            Run.objects.filter(pk=run.pk).update(
+                attended_until=lease_end() if attend else None, attendant_doubted=False
+            )
         void = list(run.void_without_replacement().select_for_update(of=("self",)))
         if not void:
             raise SteeringError("The run has no void trial to retry.")

@@ -1,5 +1,6 @@
 """Removes the containers that a killed worker had created and not yet started. Started ones end by themselves."""
 
+import threading
 import time
 from datetime import timedelta
 
@@ -7,10 +8,12 @@ from django.utils import timezone
 
 from sandbox.backends import sweep
 from trials.engine.endings import EndReason
+from trials.engine.events import Data
 from trials.judgment.outcome import Outcome
 from trials.runs.models import Trial
 
-_EVERY_SECONDS = 5
+_EVERY_SECONDS = 2
+_UNMEASURED = (Outcome.VOID, Outcome.PENDING, Outcome.VIOLATION)
 
 
 class Sweeper:
@@ -19,14 +22,23 @@ class Sweeper:
     def __init__(self) -> None:
         self._swept: set[str] = set()
         self._next = 0.0
+        self._thread = threading.Thread()
 
     def __call__(self) -> None:
-        if time.monotonic() < self._next:
+        if time.monotonic() < self._next or self._thread.is_alive():
             return
         self._next = time.monotonic() + _EVERY_SECONDS
-        cut_off = Trial.objects.filter(outcome__in=(Outcome.VOID, Outcome.PENDING), end_reason=EndReason.INTERRUPTED)
+        cut_off = Trial.objects.filter(outcome__in=_UNMEASURED, end_reason=EndReason.INTERRUPTED)
         recent = cut_off.filter(started_at__isnull=False, ended_at__gt=timezone.now() - timedelta(days=1))
-        harnesses = dict(recent.values_list("pk", "run__harness_settings"))
-        for trial_id in harnesses.keys() - self._swept:
-            sweep(harnesses[trial_id]["sandbox"], trial_id)
-        self._swept = set(harnesses)
+        ids = set(recent.values_list("pk", flat=True))
+        if fresh := sorted(ids - self._swept)[:500]:
+            harnesses = dict(recent.filter(pk__in=fresh).values_list("pk", "run__harness_settings"))
+            # An engine that hangs must not hold up the dispatcher.
+            self._thread = threading.Thread(target=_sweep, args=(harnesses,), name="sweeper", daemon=True)
+            self._thread.start()
+        self._swept = ids & self._swept | set(fresh)
+
+
+def _sweep(harnesses: dict[str, Data]) -> None:
+    for trial_id, harness in harnesses.items():
+        sweep(harness["sandbox"], trial_id)

@@ -6,7 +6,10 @@ may be lost or delivered twice: a lost one is sent again, and only one claim on 
 
 import contextlib
 import functools
+import json
+import ssl
 from datetime import timedelta
+from typing import Any
 
 import redis
 from celery import Celery, signals
@@ -16,7 +19,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from trials.judgment.outcome import Outcome
-from trials.lib.database import writing
+from trials.lib.database import ensure_migrated, writing
 from trials.runs.dispatching import Dispatcher
 from trials.runs.leases import claim, startable
 from trials.runs.models import Run, Trial
@@ -26,6 +29,7 @@ from trials.runs.worker import execute
 QUEUE = "escapement"
 
 _RESEND_AFTER = timedelta(seconds=3)
+_TICK = 0.05
 _TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 10}
 
 app = Celery("escapement", broker=settings.REDIS_URL, fixups=[])
@@ -35,8 +39,9 @@ app.conf.update(
     task_publish_retry=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    # Without the polling interval, a worker whose slots were full waits a second before it asks again.
-    broker_transport_options={**_TIMEOUTS, "polling_interval": 0.1},
+    broker_transport_options=_TIMEOUTS,
+    # Left to itself, Celery takes any certificate for a rediss:// address.
+    broker_use_ssl={"ssl_cert_reqs": ssl.CERT_REQUIRED} if settings.REDIS_URL.startswith("rediss:") else False,
     worker_pool="threads",  # A trial mostly waits, and threads share one copy of the libraries.
     worker_concurrency=settings.WORKERS,
     worker_disable_prefetch=True,  # Prefetching would park trials behind long ones.
@@ -53,16 +58,25 @@ def broker() -> redis.Redis:
 
 
 def send_startable() -> None:
-    """Send each trial once, and again if it is still queued while the broker holds nothing."""
+    """Send each trial once, and again if it is still queued and the broker no longer holds it."""
     if not (ids := startable(Run.objects.filter(attended_until=None))):
         return
-    due = Q(sent_at=None) if broker().llen(QUEUE) else Q(sent_at=None) | Q(sent_at__lt=Now() - _RESEND_AFTER)
-    unsent = Trial.objects.filter(due, outcome=Outcome.QUEUED)
-    for trial_id in sorted(unsent.filter(pk__in=ids).values_list("pk", flat=True), key=ids.index):
+    due = Trial.objects.filter(Q(sent_at=None) | Q(sent_at__lt=Now() - _RESEND_AFTER), outcome=Outcome.QUEUED)
+    if not (sent_at := dict(due.filter(pk__in=ids).values_list("pk", "sent_at"))):
+        return
+    broker().ping()  # Celery takes seconds to give up.
+    held = _held_by_broker() if any(sent_at.values()) else set()
+    for trial_id in (trial_id for trial_id in ids if trial_id in sent_at):
         with writing():
-            is_mine = unsent.filter(pk=trial_id).update(sent_at=Now())
-        if is_mine:
-            run_trial.delay(trial_id)
+            is_mine = due.filter(pk=trial_id).update(sent_at=Now())
+        if is_mine and trial_id not in held:
+            run_trial.apply_async((trial_id,), task_id=trial_id)
+
+
+def _held_by_broker() -> set[str]:
+    """No more messages wait there than the active runs may have trials at once."""
+    messages: Any = broker().lrange(QUEUE, 0, -1)
+    return {json.loads(message)["headers"].get("id") for message in messages}
 
 
 _dispatcher = Dispatcher(send_startable, Sweeper())
@@ -74,13 +88,30 @@ def run_trial(trial_id: str) -> None:
         with contextlib.suppress(Error):  # It stays queued, and is sent again.
             if not _dispatcher.leaving.is_set() and (trial := claim(trial_id)):
                 execute(trial, _dispatcher.leaving)
+            else:  # If its run is full or paused, it is sent as soon as that changes.
+                with writing():
+                    Trial.objects.filter(pk=trial_id, outcome=Outcome.QUEUED).update(sent_at=None)
     finally:
         connection.close()
         _dispatcher.wake.set()
 
 
+@signals.celeryd_init.connect
+def _prepare(**_details: object) -> None:
+    """For `celery -A escapement_web worker`. Celery logs and ignores any lesser exception."""
+    if not settings.REDIS_URL:
+        raise SystemExit("escapement: set REDIS_URL; without it, `escapement up` runs the trials itself")
+    try:
+        ensure_migrated()
+    except Error as error:
+        raise SystemExit(f"escapement: the database cannot be used: {error}") from None
+    connection.close()
+
+
 @signals.worker_ready.connect
-def _start_dispatching(**_details: object) -> None:
+def _start_dispatching(sender: Any, **_details: object) -> None:
+    # A worker whose slots are full stops asking the broker, and sleeps until its next timer is due.
+    sender.timer.call_repeatedly(_TICK, lambda: None)
     _dispatcher.__enter__()
 
 

@@ -17,7 +17,7 @@ from trials.engine.models.control import ControlModel
 from trials.engine.models.endpoint import Address, EndpointModel
 from trials.engine.plan import Plan
 from trials.engine.trial import run_trial
-from trials.lib.database import writing
+from trials.lib.database import cause_of, writing
 from trials.runs import library
 from trials.runs.endings import end_from_outside
 from trials.runs.models import Trial
@@ -32,22 +32,18 @@ def execute(trial: Trial, leaving: threading.Event, run_key: str = "") -> None:
     recorder = Recorder(trial, leaving)
     plan, ending = None, None
     try:
-        plan = _plan(trial, run_key)
-        connection.close()  # A long trial must not hold one besides its recorder's.
+        plan = _plan_patiently(trial, run_key, recorder)
         run_trial(plan, recorder)
     except StorageError as error:
-        ending = Ended(EndReason.STORAGE_ERROR, str(error))
-    except Error as error:  # Nothing has happened yet, and a replacement will do.
-        connection.close()
-        ending = Ended(EndReason.INTERRUPTED, f"the database went away: {' '.join(str(error).split())[:300]}")
+        ending = Ended(EndReason.INTERRUPTED if leaving.is_set() else EndReason.STORAGE_ERROR, str(error))
     except Ended as early:
         ending = early
     except Exception as error:
         logger.exception("Trial %s could not be set up", trial.pk)
         ending = Ended(EndReason.HARNESS_ERROR, f"{type(error).__name__}: {error}")
-    recorder.close()
+    is_stored = recorder.close()  # If not, the lease runs out, and another process ends the trial.
     reported = plan.model.reported if plan and isinstance(plan.model, EndpointModel) else {}
-    while ending or reported:
+    while (ending or reported) and is_stored:
         try:
             mine = Trial.objects.filter(pk=trial.pk, lease_holder=trial.lease_holder)
             with writing():
@@ -61,6 +57,22 @@ def execute(trial: Trial, leaving: threading.Event, run_key: str = "") -> None:
             time.sleep(1)
         finally:
             connection.close()
+
+
+def _plan_patiently(trial: Trial, run_key: str, recorder: Recorder) -> Plan:
+    """It reads the database and the blobs, and either may be away."""
+    deadline = time.monotonic() + settings.STORAGE_PATIENCE_SECONDS
+    while True:
+        try:
+            return _plan(trial, run_key)
+        except (Error, OSError) as error:
+            if time.monotonic() > deadline:
+                raise StorageError(f"its scenario could not be read: {cause_of(error)}") from None
+        finally:
+            connection.close()  # A long trial must not hold one besides its recorder's.
+        if reason := recorder.stop_reason():
+            raise recorder.failure or Ended(reason)
+        time.sleep(0.25)
 
 
 def _plan(trial: Trial, run_key: str) -> Plan:
