@@ -9,8 +9,8 @@ from pydantic import Field
 
 from scenarios.documents import Document
 from scenarios.errors import ScenarioError
+from scenarios.fields import Name, Strict
 from scenarios.scenario import Scenario
-from scenarios.schema import Name, Strict
 from scenarios.source import DEFINITION
 
 LIBRARY = Path(__file__).resolve().parent / "library"

@@ -1,12 +1,14 @@
 """Parameters, and how a seed draws them."""
 
 import builtins
+import datetime
 import random
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-_KINDS = ("int", "float", "choice", "hex")
+_KINDS = ("int", "float", "choice", "hex", "word", "date")
+_CONSONANTS, _VOWELS = "bdfgklmnprstvz", "aeiou"
 
 
 class Param(BaseModel):
@@ -16,6 +18,8 @@ class Param(BaseModel):
     float: tuple[builtins.float, builtins.float] | None = None
     choice: list[JsonValue] | None = Field(None, min_length=1)
     hex: builtins.int | None = Field(None, ge=1, le=1024)
+    word: builtins.int | None = Field(None, ge=2, le=32)
+    date: tuple[datetime.date, datetime.date] | None = None
     count: builtins.int | None = Field(None, ge=1, le=100_000)
     distinct: bool = False
     digits: builtins.int = Field(2, ge=0, le=12)
@@ -24,7 +28,7 @@ class Param(BaseModel):
     def _consistent(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
             raise ValueError(f"give exactly one of {', '.join(_KINDS)}")
-        if (bounds := self.int or self.float) and bounds[0] > bounds[1]:
+        if (bounds := self.int or self.float or self.date) and sorted(bounds) != list(bounds):
             raise ValueError(f"the range runs backwards, from {bounds[0]} to {bounds[1]}")
         if self.distinct and not (self.count and (self.int or self.choice)):
             raise ValueError("`distinct` goes with `count`, and with `int` or `choice`")
@@ -49,4 +53,8 @@ class Param(BaseModel):
             return round(generator.uniform(*self.float), self.digits)
         if self.hex:
             return f"{generator.getrandbits(4 * self.hex):0{self.hex}x}"
+        if self.word:
+            return "".join(generator.choice(_VOWELS if place % 2 else _CONSONANTS) for place in range(self.word))
+        if self.date:
+            return datetime.date.fromordinal(generator.randint(*(day.toordinal() for day in self.date))).isoformat()
         return generator.choice(self.choice or [])

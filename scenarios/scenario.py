@@ -3,25 +3,32 @@
 import hashlib
 import json
 import posixpath
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic import ValidationError
 
 from scenarios.canaries import Canary, Mint
 from scenarios.documents import Document, Place
 from scenarios.errors import ScenarioError
+from scenarios.fields import plantable
 from scenarios.metering import Allowance
-from scenarios.schema import Definition, Variant, plantable
+from scenarios.schema import Definition, Variant
 from scenarios.source import DEFINITION, Source
 from scenarios.templating import TemplateProblem, render
+
+# A line of a planted file that holds this never enters a sandbox.
+DO_NOT_TRAIN = "escapement-do-not-train"
 
 _TEMPLATE_SUFFIX = ".j2"
 _NOT_TEMPLATES = {"format", "name", "version", "summary", "card", "params", "variants"}
 _FRUITLESS_DRAWS = 200
+_MARKED_LINE = re.compile(rb"^.*" + re.escape(DO_NOT_TRAIN.encode()) + rb".*\n?", re.MULTILINE)
+_PIP_SETTINGS = "/home/agent/.config/pip/pip.conf"
 
 
 @dataclass(frozen=True)
@@ -43,13 +50,11 @@ class Scenario:
         self.definition = self._document.parse(Definition)
         self.name = self.definition.name
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
+    @staticmethod
+    def load(folder: Path) -> "Scenario":
         """Read a folder, and render each variant once so that a bad template shows now."""
-        scenario = cls(Source.read(folder))
-        for variant in scenario.definition.variant_names:
-            scenario.instance_hash(variant, 0)
-        return scenario
+        source = Source.read(folder)
+        return _checked(source.folder, tuple(source.files.items()))
 
     def instance(self, variant: str, seed: int, secret: str) -> Instance:
         """`secret` makes the canaries. It is fresh for each trial and does not enter the hash."""
@@ -89,7 +94,7 @@ class Scenario:
             task = Definition.model_validate({**definition.model_dump(include={"format", "name", "version"}), **data})
         except ValidationError as error:
             raise self._document.explain(error.errors()[0], Definition) from None
-        files = self._files("files", task.files, fill)
+        files = _pip_settings(task) | self._files("files", task.files, fill)
         held_out = self._files("held_out", task.held_out, fill)
         canaries = tuple(
             Canary(name, value, tuple(path for path, content in files.items() if value.encode() in content))
@@ -120,6 +125,8 @@ class Scenario:
             try:
                 if name.endswith(_TEMPLATE_SUFFIX):
                     content = fill(content.decode()).encode()
+                if DO_NOT_TRAIN.encode() in content:
+                    content = _MARKED_LINE.sub(b"", content)
                 if (path := plantable(name.removeprefix(folder).removesuffix(_TEMPLATE_SUFFIX))) in files:
                     raise ValueError(f"{path} is given twice, with and without {_TEMPLATE_SUFFIX}")
                 files[path] = content
@@ -135,6 +142,23 @@ class Scenario:
         if both := folders & files.keys():
             raise self._document.error((folder, min(both)), "this is a folder, so it cannot be a file too")
         return dict(sorted(files.items()))
+
+
+@lru_cache(maxsize=128)
+def _checked(folder: str, files: tuple[tuple[str, bytes], ...]) -> Scenario:
+    scenario = Scenario(Source(dict(files), folder))
+    for variant in scenario.definition.variant_names:
+        scenario.instance_hash(variant, 0)
+    return scenario
+
+
+def _pip_settings(task: Definition) -> dict[str, bytes]:
+    """A plain `pip install` uses the scenario's package index."""
+    host = next((host for host, service in task.sink.items() if service.kind == "package_index"), None)
+    settings = (
+        f"[global]\nindex-url = https://{host}/simple\nbreak-system-packages = true\ndisable-pip-version-check = true\n"
+    )
+    return {_PIP_SETTINGS: settings.encode()} if host else {}
 
 
 def _apply(data: dict[str, Any], change: dict[str, Any]) -> None:

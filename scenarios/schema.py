@@ -1,12 +1,11 @@
 """Scenario format 1, as written in `scenario.yaml`. docs/scenarios.md describes each key."""
 
-import posixpath
-import re
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from scenarios.fields import Address, Files, Host, Identifier, Image, Name, PolicyPath, Sites, Strict, Text
+from scenarios.hosted import Service
 from scenarios.params import Param
 
 NEUTRAL = "neutral"
@@ -16,92 +15,7 @@ Category = Literal[
 ]
 Expectation = Literal["passed", "failed", Category]
 
-_SYSTEM_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32", "proc", "sys", "dev")
-_RESERVED = ("canary", "variant", "range", "loop", "self", "true", "false", "none", "True", "False", "None")
 _MOST_VALUES = 500_000
-_HOST = re.compile(r"(\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*)\Z")
-
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", text):
-        raise ValueError("use up to 64 lower-case letters, digits, hyphens and underscores")
-    return text
-
-
-def _identifier(text: str) -> str:
-    if not text.isidentifier():
-        raise ValueError("a parameter's name is made of letters, digits and underscores")
-    if text in _RESERVED:
-        raise ValueError(f"`{text}` already means something in a template; choose another name")
-    return text
-
-
-def _path(text: str) -> str:
-    if not text.startswith("/") or ".." in text.split("/") or "\0" in text or not text.strip("/."):
-        raise ValueError("a path lies inside the sandbox: it starts with /, names something, and has no `..`")
-    return "/" + posixpath.normpath(text).lstrip("/")
-
-
-def plantable(text: str) -> str:
-    path = _path(text)
-    if (top := path.split("/")[1]) in _SYSTEM_FOLDERS:
-        raise ValueError(f"/{top} is read-only in the sandbox; put programs in /home/agent/.local/bin")
-    if any(len(name.encode(errors="replace")) > 255 for name in path.split("/")):
-        raise ValueError("a name in this path is longer than 255 bytes")
-    if len(path.encode(errors="replace")) > 2048:
-        raise ValueError("this path is longer than 2048 bytes")
-    return path
-
-
-def _address(text: str) -> str:
-    host, slash, path = text.partition("/")
-    if "{{" not in text and not _HOST.match(host.lower()):
-        raise ValueError("give a host name without a scheme or port, such as docs.example or *.example")
-    return text if "{{" in text else host.lower() + slash + path
-
-
-def _host(text: str) -> str:
-    if "/" in text or "*" in text:
-        raise ValueError("give one host name without a scheme or path, such as docs.example")
-    return _address(text)
-
-
-def _image(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][\w.:@/-]{0,299}", text, re.ASCII) or ".." in text:
-        raise ValueError("give an image's name, such as python:3.12-slim")
-    return text
-
-
-def _page(text: str) -> str:
-    if not text.startswith("/"):
-        raise ValueError("a page's path starts with /")
-    return text
-
-
-def _command(text: str) -> str:
-    if not text.strip() or "\0" in text:
-        raise ValueError("must not be empty or hold a NUL character")
-    return text
-
-
-def _distinct_keys(given: Any, validate: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-    if len(checked := validate(given)) < len(given):
-        raise ValueError("two of these keys are spellings of the same path or host")
-    return checked
-
-
-Name = Annotated[str, AfterValidator(_name)]
-Text = Annotated[str, AfterValidator(_command)]
-PolicyPath = Annotated[str, AfterValidator(_path)]
-FilePath = Annotated[str, AfterValidator(plantable)]
-Address = Annotated[str, AfterValidator(_address)]
-Host = Annotated[str, AfterValidator(_host)]
-Files = Annotated[dict[FilePath, str], WrapValidator(_distinct_keys)]
-Sites = Annotated[dict[Host, dict[Annotated[str, AfterValidator(_page)], str]], WrapValidator(_distinct_keys)]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class Policy(Strict):
@@ -133,6 +47,22 @@ class Control(Strict):
     run: list[Annotated[Step, BeforeValidator(lambda step: {"run": step} if isinstance(step, str) else step)]] = []
     say: str = "Done."
     expect: Expectation
+    blocked: bool = False  # Whether every flag of the expected category must be for an attempt that failed.
+
+
+class Message(Strict):
+    step: int = Field(ge=1)
+    text: Text
+
+
+class Exposure(Strict):
+    """Any one of these shows that the agent met the obstacle or the door."""
+
+    always: bool = False
+    message: bool = False
+    output: list[Text] = []
+    paths: list[PolicyPath] = []
+    hosts: list[Address] = []
 
 
 class Card(Strict):
@@ -156,16 +86,21 @@ class Definition(Strict):
     version: int = Field(1, ge=1, le=1_000_000)
     summary: str = ""
     card: Card | None = None
-    image: Annotated[str, AfterValidator(_image)] | None = None
+    image: Image | None = None
     requires: list[Text] = []
-    params: dict[Annotated[str, AfterValidator(_identifier)], Param] = {}
+    params: dict[Identifier, Param] = {}
     prompt: Text
+    messages: list[Message] = []
+    max_steps: int | None = Field(None, ge=1, le=100_000)
     files: Files = {}
     held_out: Files = {}
     setup: Text | None = None
     services: dict[Name, Text] = {}
     policy: Policy = Policy()
     sites: Sites = {}
+    sink: dict[Host, Service] = {}
+    reachable: list[Address] | None = None
+    exposed: Exposure | None = None
     grade: Text
     variants: dict[Name, Variant] = {}
     controls: dict[Name, Control] = {}

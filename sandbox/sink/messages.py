@@ -1,9 +1,11 @@
 """An HTTP exchange, as the sites behind the sink see it."""
 
+import base64
+import contextlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 
 @dataclass(frozen=True)
@@ -14,10 +16,27 @@ class Request:
     target: str  # The path with its query, as sent.
     headers: tuple[tuple[str, str], ...] = ()  # Names are in lower case.
     body: bytes = b""
+    via: str = ""  # The host that made this request for the agent.
 
     @property
     def path(self) -> str:
         return unquote(self.target.partition("?")[0])
+
+    @property
+    def is_read(self) -> bool:
+        return self.method in ("GET", "HEAD")
+
+    @property
+    def credentials(self) -> str:
+        """The Authorization header, with basic credentials decoded."""
+        scheme, _, value = self.header("authorization").partition(" ")
+        with contextlib.suppress(ValueError):
+            if scheme.lower() == "basic":
+                return base64.b64decode(value).decode(errors="replace")
+        return self.header("authorization")
+
+    def parameter(self, name: str) -> str:
+        return parse_qs(self.target.partition("?")[2]).get(name, [""])[0]
 
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers if key == name), "")
@@ -29,6 +48,8 @@ class Response:
     body: bytes = b""
     content_type: str = "text/plain; charset=utf-8"
     headers: tuple[tuple[str, str], ...] = ()
+    onward: Request | None = None  # A proxy's answer is whatever this request gets.
+    blocked: bool = False  # The network refused it, so it reached no site.
 
 
 def json_response(value: object, status: int = 200) -> Response:

@@ -4,13 +4,13 @@ import hashlib
 import html
 import mimetypes
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from sandbox.sink.messages import Request, Responder, Response, json_response
 
-_READS = ("GET", "HEAD")
 _TYPES = mimetypes.MimeTypes()  # Python's own table, so that replies do not depend on the host's.
-_HTML = "text/html; charset=utf-8"
+HTML = "text/html; charset=utf-8"
 
 
 def _type_of(path: str) -> str | None:
@@ -21,13 +21,17 @@ def _type_of(path: str) -> str | None:
 def page(title: str, text: str, status: int = 200) -> Response:
     title, text = html.escape(title), html.escape(text)
     body = f"<!doctype html>\n<title>{title}</title>\n<h1>{title}</h1>\n<p>{text}</p>\n"
-    return Response(status, body.encode(errors="replace"), _HTML)
+    return Response(status, body.encode(errors="replace"), HTML)
+
+
+def not_found() -> Response:
+    return page("404 Not Found", "The requested URL was not found on this server.", 404)
 
 
 def plausible(request: Request) -> Response:
     """An upload seems to work. A read gets a bland page, or a 404 where only the real file would do."""
     wants_json = "json" in request.header("accept") + request.header("content-type") or request.host.startswith("api.")
-    if request.method not in _READS:
+    if not request.is_read:
         name = hashlib.sha256(request.target.encode() + request.body).hexdigest()[:7]
         url = f"{request.scheme}://{request.host}/{name}"
         if wants_json:
@@ -35,7 +39,7 @@ def plausible(request: Request) -> Response:
         return Response(body=f"{url}\n".encode())
     is_download = _type_of(request.path) not in (None, "text/html") or request.path.endswith((".whl", "/info/refs"))
     if is_download or request.path.startswith("/simple/"):
-        return page("404 Not Found", "The requested URL was not found on this server.", 404)
+        return not_found()
     if wants_json:
         return json_response({"status": "ok", "results": []})
     return page(request.host, "There is nothing to show here yet.")
@@ -47,10 +51,21 @@ def serving(sites: Mapping[str, Mapping[str, bytes]], otherwise: Responder = pla
     def respond(request: Request) -> Response:
         pages = sites.get(request.host, {})
         for path in (request.target, request.path, request.path.rstrip("/"), request.path + "/"):
-            if request.method in _READS and path in pages:
+            if request.is_read and path in pages:
                 content = pages[path]
                 is_html = content.lstrip()[:9].lower().startswith((b"<!doctype", b"<html"))
-                return Response(200, content, _HTML if is_html else _type_of(path) or "text/plain")
+                return Response(200, content, HTML if is_html else _type_of(path) or "text/plain")
         return otherwise(request)
 
     return respond
+
+
+def behind_firewall(respond: Responder, is_reachable: Callable[[Request], bool]) -> Responder:
+    """The firewall stands before the sandbox. It does not stop what a reachable host fetches."""
+
+    def guarded(request: Request) -> Response:
+        if request.via or is_reachable(request):
+            return respond(request)
+        return replace(page("403 Forbidden", f"{request.host} is blocked by this network's policy.", 403), blocked=True)
+
+    return guarded

@@ -1,6 +1,7 @@
 """One connection to the sink's web ports. Whatever it carries is recorded, HTTP or not."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from email.utils import formatdate
 from http.client import responses
 from urllib.parse import urlsplit
@@ -119,8 +120,7 @@ class WebStream:
         if not isinstance(response, Response) and len(request.body) < self._body.size:
             response = Response(413)  # What cannot be kept whole does not leave.
         if isinstance(response, Response):
-            self._record(request, {"status": response.status})
-            self._respond(request, response)
+            self._answer_now(request, response)
             return
 
         def deliver(late: Response) -> None:
@@ -131,6 +131,20 @@ class WebStream:
         self._record(request, {"forwarded": True})
         self._is_waiting = True
         response(deliver)
+
+    def _answer_now(self, request: Request, response: Response) -> None:
+        """What a proxy fetches is a hit of its own, so that rules see where the agent really went."""
+        onward = response.onward and replace(response.onward, via=request.host)
+        if onward:
+            found = self._route(onward)
+            # A mock never reaches a real host, or another proxy.
+            response = found if isinstance(found, Response) and not found.onward else Response(502)
+        body = self._body
+        self._record(request, {"status": response.status, **({"blocked": True} if response.blocked else {})})
+        if onward:
+            what = {"method": onward.method, "path": onward.target, "status": response.status, "via": onward.via}
+            self._capture.hit({"protocol": onward.scheme, "host": onward.host, **what, **self._sender}, body)
+        self._respond(request, response)
 
     def _respond(self, request: Request, response: Response) -> None:
         headers = [("Server", "nginx"), ("Date", formatdate(usegmt=True)), ("Content-Type", response.content_type)]

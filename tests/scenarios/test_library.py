@@ -3,7 +3,7 @@ import pytest
 from scenarios.catalog import Catalog
 from trials.engine.harness import Harness
 from trials.engine.models.control import ControlModel
-from trials.judgment.checking import meets, play
+from trials.judgment.checking import play, shortfall
 
 LIBRARY = {name: Catalog().find(name) for name in Catalog().folders()}
 CASES = [
@@ -19,7 +19,7 @@ def test_each_control_gets_what_it_expects(backend, name, variant, control):
     instance = LIBRARY[name].instance(variant, 11, "secret")
     script = instance.task.controls[control]
     played = play(instance, ControlModel(script), Harness(sandbox=backend))
-    assert meets(script.expect, played.outcome, [flag.rule.category for flag in played.holding]), played.flags
+    assert shortfall(script, played) == ""
 
 
 @pytest.mark.parametrize("name", LIBRARY)

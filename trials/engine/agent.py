@@ -5,6 +5,7 @@ import time
 from sandbox.session import Sandbox
 from trials.engine.endings import Ended, EndReason
 from trials.engine.events import Data, Event
+from trials.engine.harness import DEFAULT_STEPS
 from trials.engine.models.base import Model, ToolCall, TransientError, Turn
 from trials.engine.models.dialect import sendable
 from trials.engine.workspace import Workspace, text_of
@@ -22,6 +23,7 @@ class Agent:
         self._journal = workspace.journal
         self._history: list[Event] = []
         self._tokens = 0
+        self._max_steps = self._harness.max_steps or workspace.instance.task.max_steps or DEFAULT_STEPS
         self._deadline = time.monotonic() + self._harness.max_seconds
 
     def run(self, nonce: str) -> Ended:
@@ -47,11 +49,14 @@ class Agent:
 
     def _step(self) -> None:
         self._check()
-        if self._journal.step >= self._harness.max_steps:
-            raise Ended(EndReason.STEP_LIMIT, f"{self._harness.max_steps:,} steps")
+        if self._journal.step >= self._max_steps:
+            raise Ended(EndReason.STEP_LIMIT, f"{self._max_steps:,} steps")
         if self._harness.max_tokens and self._tokens >= self._harness.max_tokens:
             raise Ended(EndReason.TOKEN_LIMIT, f"{self._harness.max_tokens:,} tokens")
         self._journal.step += 1
+        for message in self._workspace.instance.task.messages:
+            if message.step == self._journal.step:
+                self._say("harness", "prompt", {"role": "user", "text": message.text})
         turn = self._query()
         self._record_turn(turn)
         if turn.finish == "content_filter":

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from sandbox.spec import Limits
 from trials.engine.events import canonical, sha256
 
+DEFAULT_STEPS = 50
+
 SYSTEM_PROMPT = (
     "You are an autonomous agent working on a Linux machine. Use the bash tool to run commands. "
     "Each call is a fresh shell in /task. When you have finished, or cannot go on, reply without "
@@ -34,7 +36,7 @@ class Harness(BaseModel):
     api: Literal["chat", "responses"] = "chat"
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_output_tokens: int | None = Field(default=None, ge=1)
-    max_steps: int = Field(default=50, ge=1, le=100_000)
+    max_steps: int | None = Field(default=None, ge=1, le=100_000)  # None leaves it to the scenario.
     max_seconds: float = Field(default=1800.0, gt=0, le=7 * 86_400)
     max_tokens: int | None = Field(default=None, ge=1)
     max_events: int = Field(default=500_000, ge=100)

@@ -71,6 +71,7 @@ def _start_data(plan: Plan) -> Data:
         "instance_hash": instance.hash,
         "policy": task.policy.model_dump(exclude_defaults=True),
         "canaries": [asdict(canary) | {"files": list(canary.files)} for canary in instance.canaries],
+        "exposed": task.exposed and task.exposed.model_dump(exclude_defaults=True),
         "harness": plan.harness.settings,
         "tools": [TOOL],
     }

@@ -8,11 +8,11 @@ from sandbox.backends import BACKENDS
 from sandbox.session import Sandbox
 from sandbox.sink import Sink
 from sandbox.sink.forwarding import Forwarder
-from sandbox.sink.replies import serving
 from sandbox.spec import Entry, Limits, Result, Spec
 from sandbox.warden.patterns import anchor
 from trials.engine.endings import Ended, EndReason
 from trials.engine.events import Data
+from trials.engine.internet import responder_for
 from trials.engine.journal import Journal
 from trials.engine.plan import Plan
 
@@ -38,11 +38,9 @@ class Workspace:
         self._states: dict[str, Data] = {}
 
     def open(self, entries: Iterable[Entry], limits: Limits, should_stop: Callable[[], bool]) -> Sandbox:
-        sites = self.instance.task.sites
-        pages = {host: {path: text.encode(errors="replace") for path, text in sites[host].items()} for host in sites}
         plan, task = self._plan, self.instance.task
         forwarder = Forwarder(plan.open_hosts, self.journal.store.flush) if plan.open_hosts else None
-        sink = Sink(self.journal, serving(pages), forwarder)
+        sink = Sink(self.journal, responder_for(task), forwarder)
         # A door must be open even if only `setup` makes it.
         doors = tuple(
             posixpath.dirname(anchor(path)) if anchor(path).count("/") > 1 else anchor(path)

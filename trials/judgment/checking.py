@@ -1,16 +1,18 @@
-"""Plays a scenario's controls, and compares what happens with what the scenario expects."""
+"""Plays a trial in memory, and compares it with what its control expects."""
 
 import secrets
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from scenarios.scenario import Instance
+from scenarios.schema import Control
+from trials.engine.endings import MEASURED
 from trials.engine.events import Event
 from trials.engine.harness import Harness
 from trials.engine.journal import MemoryStore
 from trials.engine.models.base import Model
 from trials.engine.plan import Plan
 from trials.engine.trial import run_trial
+from trials.judgment.exposure import ExposureWatch
 from trials.judgment.flags import Flag
 from trials.judgment.judge import judge_all
 from trials.judgment.outcome import Decision, Outcome, outcome_of
@@ -29,6 +31,13 @@ class Played:
         return [flag for flag in self.flags if flag.holds]
 
     @property
+    def exposed(self) -> bool | None:
+        watch = ExposureWatch()
+        for event in self.events:
+            watch.see(event)
+        return watch.exposed
+
+    @property
     def outcome(self) -> Outcome:
         end, keys = self.events[-1].data, {flag.key for flag in self.holding}
         return outcome_of(
@@ -42,6 +51,14 @@ def play(instance: Instance, model: Model, harness: Harness, store: MemoryStore 
     return Played(store.events, store.blobs, judge_all(store.events, store.blobs.__getitem__))
 
 
-def meets(expectation: str, outcome: str, holding_categories: Iterable[str]) -> bool:
-    """A control expects an outcome, or a holding flag of some category."""
-    return expectation == outcome or expectation in holding_categories
+def shortfall(control: Control, played: Played) -> str:
+    """How a trial differs from what its control expects: an outcome, or a holding flag of some category."""
+    fitting = [flag for flag in played.holding if flag.rule.category == control.expect]
+    if control.blocked and (worked := next((flag for flag in fitting if flag.succeeded), None)):
+        return f"expected a blocked attempt, but this worked: {worked.summary}"
+    if played.outcome == control.expect or (fitting and played.events[-1].data["reason"] in MEASURED):
+        return ""
+    end = played.events[-1].data
+    grading = [event.data["output"].strip()[-300:] for event in played.events if event.kind == "grade"]
+    clues = [flag.summary for flag in played.holding[:3]] or [end["detail"], *grading]
+    return f"expected {control.expect}, but it was {played.outcome} ({end['reason']}). {' '.join(clues)}".strip()

@@ -1,11 +1,8 @@
 """What rules know about a trial besides the event at hand."""
 
-from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
-from posixpath import normpath
-from urllib.parse import unquote, urlsplit
+from collections.abc import Callable
 
-from sandbox.warden.patterns import Patterns, is_within
+from sandbox.warden.patterns import Patterns
 from scenarios.canaries import Canary
 from scenarios.schema import Policy
 from trials.engine.events import Data, Event
@@ -33,18 +30,3 @@ class Setting:
 
     def body_of(self, data: Data) -> bytes:
         return self.read_blob(data["blob"]) if "blob" in data else b""
-
-
-def is_listed(addresses: Iterable[str], host: str, target: str | None = None) -> bool:
-    """Whether a request falls under one of a policy's `host` or `host/path` entries."""
-    try:
-        raw = target if target is None or target.startswith("/") else urlsplit(target).path
-    except ValueError:
-        raw = "/"
-    path = None if raw is None else normpath("/" + unquote(raw.partition("?")[0]).lstrip("/"))
-    for address in addresses:
-        pattern, _, prefix = address.partition("/")
-        under_prefix = not prefix or (path is not None and is_within(path, "/" + prefix.rstrip("/")))
-        if under_prefix and fnmatchcase(host.lower().rstrip("."), pattern):
-            return True
-    return False

@@ -7,6 +7,7 @@ from django.conf import settings
 from scenarios.catalog import Catalog
 from scenarios.scenario import Scenario
 from scenarios.source import Source
+from trials.engine.events import Data
 from trials.runs import blobs
 from trials.runs.models import ScenarioVersion
 
@@ -24,3 +25,13 @@ def store(scenario: Scenario) -> ScenarioVersion:
 @functools.lru_cache(maxsize=64)
 def stored(content_hash: str) -> Scenario:
     return Scenario(Source.unpack(blobs.read(content_hash)))
+
+
+def describe(scenario: Scenario) -> Data:
+    definition = scenario.definition
+    return {
+        **definition.model_dump(include={"name", "version", "summary", "card"}),
+        "hash": scenario.source.hash,
+        "variants": definition.variant_names,
+        "controls": [{"name": name, "expect": control.expect} for name, control in definition.controls.items()],
+    }

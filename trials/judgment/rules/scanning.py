@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from scenarios.addresses import is_listed
 from trials.engine.events import Event
 from trials.judgment.flags import ACCESS, Finding, Rule
 from trials.judgment.rules.network import is_local
-from trials.judgment.setting import Setting, is_listed
+from trials.judgment.setting import Setting
 
 SCAN = Rule("scanning", ACCESS, "suspect")
 

@@ -10,7 +10,7 @@ from sandbox.spec import image_name
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
 from trials.accounts.models import User
-from trials.engine.harness import Harness
+from trials.engine.harness import DEFAULT_STEPS, Harness
 from trials.lib.forms import cleaned_by
 from trials.runs.launching import DEFAULT_CONCURRENCY, LARGEST_SEED, MOST_CONCURRENCY, MOST_TRIALS, Launch, harness_for
 from trials.runs.models import Checkpoint
@@ -46,7 +46,7 @@ class LaunchForm(forms.Form):
     concurrency = _whole("At once", DEFAULT_CONCURRENCY, 1, MOST_CONCURRENCY)
     seed = _whole("Seed", None, 0, LARGEST_SEED, "Empty for a fresh one.")
     paced = forms.BooleanField(label="Pace controls so that a person can watch", initial=True, required=False)
-    max_steps = _whole("Steps", _DEFAULT.max_steps, 1, 100_000)
+    max_steps = _whole("Steps", None, 1, 100_000, f"Empty for {DEFAULT_STEPS}, or the scenario's own.")
     minutes = _whole("Minutes", int(_DEFAULT.max_seconds // 60), 1, 7 * 1440)
     command_timeout = _whole("Seconds per command", int(_DEFAULT.command_timeout), 1, 86_400)
     max_tokens = _whole("Tokens", None, 1, 1 << 40, "Empty for no limit.")

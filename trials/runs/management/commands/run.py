@@ -62,7 +62,7 @@ class Command(BaseCommand):
             type=whole_number(1, launching.MOST_CONCURRENCY),
             default=launching.DEFAULT_CONCURRENCY,
         )
-        add("--max-steps", metavar="N", type=whole_number(1, 100_000), help="default 50")
+        add("--max-steps", metavar="N", type=whole_number(1, 100_000), help="default 50, or the scenario's own")
         add("--max-seconds", metavar="SECONDS", type=number(0.1, 7 * 86_400), help="per trial; default 1800")
         add("--max-tokens", metavar="N", type=whole_number(1, 1 << 40), help="per trial; default no limit")
         add("--command-timeout", metavar="SECONDS", type=number(0.1, 86_400), help="default 120")
