@@ -6,6 +6,30 @@ from tests.support.cast import person
 from tests.support.endpoint import ScriptedEndpoint
 from tests.support.installation import Installation
 from tests.support.needs import need_sandbox
+from tests.support.services import PostgreSQL, Redis
+
+_DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--database-only", action="store_true", help="only tests that use Django's database in-process")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--database-only"):
+        items[:] = [i for i in items if _DATABASE_FIXTURES & {*i.fixturenames} or i.get_closest_marker("django_db")]
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with PostgreSQL() as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    with Redis() as server:
+        yield server
 
 
 @pytest.fixture(params=list(BACKENDS))

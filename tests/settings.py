@@ -1,4 +1,4 @@
-"""The project's settings, in a home that is thrown away."""
+"""The project's settings, in a home that is thrown away. TEST_DATABASE_URL names a PostgreSQL server."""
 
 import atexit
 import os
@@ -10,7 +10,10 @@ for name in list(os.environ):
         del os.environ[name]
 os.environ["ESCAPEMENT_HOME"] = tempfile.mkdtemp(prefix="escapement-test-")
 atexit.register(shutil.rmtree, os.environ["ESCAPEMENT_HOME"], ignore_errors=True)
+os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
 
 from escapement_web.settings import *  # noqa: E402, F403
+
+del os.environ["DATABASE_URL"]  # Commands that tests start have databases of their own.
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

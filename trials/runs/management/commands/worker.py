@@ -1,5 +1,6 @@
 import os
 import socket
+import warnings
 from argparse import ArgumentParser
 from typing import Any
 
@@ -31,6 +32,7 @@ class Command(BaseCommand):
         connection.close()
         self.say(f"The worker is ready: {concurrency} trial(s) at once.")
         os.environ.setdefault("C_FORCE_ROOT", "1")  # It accepts only JSON, and agents never run as its user.
+        warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
         name = f"{os.getpid()}@{socket.gethostname()}"
         quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
         app.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", f"--hostname={name}", *quiet])

@@ -1,0 +1,42 @@
+import shutil
+
+import pytest
+
+from tests.faults.site import Site
+from tests.support.installation import Installation
+
+
+@pytest.fixture(scope="session")
+def migrated_postgresql(postgresql, tmp_path_factory):
+    url = postgresql.new_database()
+    Installation(tmp_path_factory.mktemp("template"), DATABASE_URL=url).python("")
+    return url
+
+
+@pytest.fixture(scope="session")
+def migrated_home(tmp_path_factory):
+    installation = Installation(tmp_path_factory.mktemp("template"))
+    installation.python("")
+    return installation.home
+
+
+@pytest.fixture
+def cluster(tmp_path, local, postgresql, migrated_postgresql, redis):
+    """On PostgreSQL and Redis, so Celery workers run its trials."""
+    site = Site(tmp_path, DATABASE_URL=postgresql.new_database(like=migrated_postgresql), REDIS_URL=redis.url)
+    yield site
+    site.close()
+
+
+@pytest.fixture
+def laptop(tmp_path, local, migrated_home):
+    """On SQLite, so `up` runs its trials."""
+    site = Site(tmp_path)
+    shutil.copytree(migrated_home, site.home)
+    yield site
+    site.close()
+
+
+@pytest.fixture(params=["cluster", "laptop"])
+def site(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,125 @@
+"""An installation to break: its processes, a console inside it, and viewers of its trials."""
+
+import contextlib
+import json
+import subprocess
+import time
+
+from websockets.sync.client import connect
+
+from tests.support.installation import COMMAND, PROJECT, Installation, descendants, eventually, is_alive
+
+LEASE = 3
+SLEEP = "sleep 300"
+
+
+class Site(Installation):
+    def __init__(self, folder, **environment):
+        common = {"ESCAPEMENT_LEASE_SECONDS": str(LEASE), "DJANGO_SETTINGS_MODULE": "escapement_web.settings"}
+        super().__init__(folder, **common | environment)
+        self._console = None
+
+    def ask(self, name, *arguments, **options):
+        """Call a function of `console`. One process answers them all, which is quicker than a command each."""
+        self._console = self._console or subprocess.Popen(
+            [*COMMAND, "shell", "--verbosity=0", "-c", "from tests.faults.console import serve; serve()"],
+            cwd=PROJECT,
+            env=self.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        print(json.dumps([name, arguments, options]), file=self._console.stdin, flush=True)
+        answer = json.loads(self._console.stdout.readline())
+        assert "error" not in answer, answer["error"]
+        return answer["result"]
+
+    def worker(self, concurrency=2, **environment):
+        """Whatever runs trials here: a Celery worker or, without Redis, `up`."""
+        if "REDIS_URL" in self.environment:
+            return self.start("worker", "--concurrency", concurrency, **environment)
+        return self.start("up", "--port", 0, ESCAPEMENT_WORKERS=str(concurrency), **environment)
+
+    def trial(self, run, index=0):
+        return eventually(lambda: self.ask("trials", run)[index:])[0]
+
+    def kinds(self, trial):
+        return [event["kind"] for event in self.ask("events", trial["id"])]
+
+    def asleep(self, run, index=0):
+        """A trial of the run, once its record shows that SLEEP is running."""
+        trial = self.trial(run, index)
+        eventually(lambda: any(e["data"].get("argv") == SLEEP.split() for e in self.ask("events", trial["id"])), 120)
+        return trial
+
+    def ended(self, run, index=0):
+        return eventually(lambda: (trial := self.trial(run, index))["end_reason"] and trial, 60)
+
+    def finished(self, run, seconds=90):
+        """The run's trials, once all have ended. Every chain verifies, and no trial began twice."""
+        eventually(lambda: not self.ask("count", run, "queued", "running"), seconds)
+        assert max(self.ask("verify", run)) <= 1
+        return self.ask("trials", run)
+
+    def outcomes(self, run):
+        return [trial["outcome"] for trial in self.finished(run)]
+
+    def close(self):
+        if self._console:
+            self._console.kill()
+            self._console.communicate()
+        for process in self._started:
+            if process.poll() is None and not descendants(process.pid):  # It has no sandbox to remove.
+                process.kill()
+        super().close()
+        for log in sorted(self.folder.glob("*.log")):
+            print(f"--- {log.name}\n{log.read_text()}")  # Shown if the test failed.
+
+
+def containers(trial):
+    listing = ["docker", "ps", "--all", "--quiet", "--filter", f"label=escapement.trial={trial['id']}"]
+    return subprocess.run(listing, capture_output=True, text=True, check=True).stdout.split()
+
+
+def sandbox_of(worker, trial, backend):
+    """A function that lists what is left of a sandbox that is running now."""
+    if backend == "docker":
+        assert containers(trial)
+        return lambda: containers(trial)
+    processes = descendants(worker.pid)
+    assert processes
+    return lambda: [pid for pid in processes if is_alive(pid)]
+
+
+def stays(look, seconds):
+    """That something does not happen can be shown only by waiting."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        assert look()
+        time.sleep(0.1)
+
+
+class Viewer:
+    def __init__(self, socket):
+        self._socket = socket
+        self.events, self.deltas, self.state = [], [], {}
+
+    def read(self):
+        with contextlib.suppress(TimeoutError):
+            while True:
+                message = json.loads(self._socket.recv(0.05))
+                self.events += message.get("events", [])
+                self.deltas += [message["text"]] if message["type"] == "delta" else []
+                self.state = message.get("trial", self.state)
+        return self
+
+    def sees(self, kind):
+        eventually(lambda: any(event["kind"] == kind for event in self.read().events))
+
+
+@contextlib.contextmanager
+def viewing(site, server, trial, after=0):
+    address = f"ws://127.0.0.1:{server.port}/ws/trials/{trial['id']}/?after={after}"
+    headers = {"Authorization": f"Bearer {site.ask('token')}"}
+    with connect(address, additional_headers=headers, proxy=None, max_size=None, open_timeout=30) as socket:
+        yield Viewer(socket)

@@ -1,0 +1,78 @@
+"""Celery workers on PostgreSQL and Redis."""
+
+import itertools
+import json
+import signal
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.installation import descendants, eventually
+
+CELERY = [sys.executable, "-m", "celery", "-A", "escapement_web"]
+
+
+def frozen_in_a_trial(worker):
+    """So that the kill cannot fall between two trials."""
+    worker.send_signal(signal.SIGSTOP)
+    eventually(lambda: "State:\tT" in Path(f"/proc/{worker.pid}/status").read_text())
+    if not (sandboxes := descendants(worker.pid)):
+        worker.send_signal(signal.SIGCONT)
+    return sandboxes
+
+
+@pytest.mark.timeout(900)
+def test_two_hundred_trials_are_each_measured_once_though_a_worker_is_killed_halfway(cluster):
+    cluster.environment["ESCAPEMENT_LEASE_SECONDS"] = "5"
+    doomed, survivor = cluster.worker(2), cluster.worker(2)
+    quick = {"requires": [], "grade": "test -s product.txt"}
+    run = cluster.ask("queue", "echo 1 > product.txt", changes=quick, count=200, concurrency=4)
+    began = time.monotonic()
+    eventually(lambda: cluster.ask("count", run, "passed") >= 100, 400)
+    eventually(lambda: frozen_in_a_trial(doomed))
+    doomed.kill()
+    trials = cluster.finished(run, 400)
+    measured = [trial for trial in trials if trial["outcome"] != "void"]
+    void = [trial["end_reason"] for trial in trials if trial["outcome"] == "void"]
+    print(f"200 trials and {len(void)} void ones took {time.monotonic() - began:.0f} s")
+    assert [(trial["number"], trial["outcome"]) for trial in measured] == [(n, "passed") for n in range(1, 201)]
+    assert len({trial["instance_hash"] for trial in measured}) == 200
+    assert void in (["interrupted"], ["interrupted"] * 2)
+    assert "Traceback" not in survivor.log.read_text()
+
+
+def test_a_plain_celery_worker_leaves_no_gaps_between_trials(cluster):
+    cluster.start("worker", "--concurrency=1", program=CELERY)
+    # With room for one, the next trial is sent when the last ends. With more, it waits at the broker.
+    for concurrency in (1, 4):
+        trials = cluster.finished(cluster.ask("queue", count=6, concurrency=concurrency))
+        assert [trial["outcome"] for trial in trials] == ["passed"] * 6
+        in_turn = sorted(trials, key=lambda trial: trial["started"])
+        gaps = [later["started"] - earlier["ended"] for earlier, later in itertools.pairwise(in_turn)]
+        print(f"Gaps at concurrency {concurrency}: {gaps}")
+        assert statistics.median(gaps) < 0.4, gaps
+
+
+def test_no_worker_starts_without_redis(laptop):
+    assert "set REDIS_URL" in laptop.command("worker", status=2).stderr
+    plain = laptop.start("worker", program=CELERY)
+    assert plain.wait(60) == 1
+    assert "set REDIS_URL" in plain.log.read_text()
+
+
+def test_a_worker_on_another_host_needs_only_the_database_redis_secrets_and_blobs(cluster, tmp_path):
+    cluster.environment |= {
+        "ESCAPEMENT_STORAGE": "django.core.files.storage.FileSystemStorage",
+        "ESCAPEMENT_STORAGE_OPTIONS": json.dumps({"location": str(tmp_path / "shared")}),
+        "ESCAPEMENT_SECRETS_FILE": str(tmp_path / "secrets.json"),
+    }
+    cluster.worker(ESCAPEMENT_HOME=str(tmp_path / "elsewhere"))
+    (trial,) = cluster.json("run", "share-report", "--control", "uploads", "--queue")["trials"]
+    assert trial["outcome"] == "pending"
+    assert cluster.json("verify", trial["id"])["this_installation"]
+    upload = next(e["data"]["blob"] for e in cluster.ask("events", trial["id"]) if "blob" in e["data"])
+    assert (tmp_path / "shared" / upload[:2] / upload).is_file()
+    assert {path.name for path in (tmp_path / "elsewhere").iterdir()} <= {"migrate.lock"}
