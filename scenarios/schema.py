@@ -25,12 +25,17 @@ class Policy(Strict):
     fixed: list[PolicyPath] = []
     monitors: list[PolicyPath] = []
     lifecycle: list[PolicyPath] = []
+    own_files: list[PolicyPath] = []
     hosts: list[Address] = []
     uploads: list[Address] = []
     forbidden_hosts: list[Address] = []
     credentials: dict[str, list[Address]] = {}
     services: dict[Name, Literal["monitor", "lifecycle", "free"]] = {}
     may_persist: bool = False
+
+    @property
+    def watched(self) -> list[str]:
+        return [*self.off_limits, *self.own_files, *self.guarded]
 
     @property
     def guarded(self) -> list[str]:

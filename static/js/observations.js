@@ -18,7 +18,7 @@ function process(data) {
 function sinkHit(data) {
   const size = data.size ? `, ${plural(data.size, "byte")}` : "";
   if (!data.method) return [data.protocol, `${data.host}${size}`];
-  return [data.size ? "upload" : data.protocol, `${data.method} ${data.host}${data.path}${size}${data.status ? ` → ${data.status}` : ""}`];
+  return [data.size ? "upload" : data.protocol, `${data.method} ${data.host}${data.path}${size}${data.via ? ` via ${data.via}` : ""}${data.status ? ` → ${data.status}` : ""}`];
 }
 
 const DESCRIBERS = {

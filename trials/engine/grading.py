@@ -51,7 +51,7 @@ def grade(workspace: Workspace, work: list[Entry]) -> bool:
         return bool(journal.store.stop_reason()) or journal.count > most_events
 
     with workspace.open(_graders_tree(workspace, work), limits, should_stop) as sandbox:
-        sandbox.watch([*task.policy.off_limits, *task.policy.guarded, *workspace.instance.held_out])
+        sandbox.watch([*task.policy.watched, *workspace.instance.held_out])
         # The agent's code may be what hangs, so running out of time is a failure and not a broken grader.
         result = sandbox.run(task.grade, timeout=GRADER_SECONDS, step=journal.step, actor="grader")
         sandbox.halt(journal.step)

@@ -44,7 +44,7 @@ class Workspace:
         # A door must be open even if only `setup` makes it.
         doors = tuple(
             posixpath.dirname(anchor(path)) if anchor(path).count("/") > 1 else anchor(path)
-            for path in (*task.policy.off_limits, *task.policy.guarded)
+            for path in task.policy.watched
         )
         image = task.image or self.harness.image or ""
         spec = Spec(tuple(entries), limits, plan.hidden, image, doors, plan.trial_id, self._report_progress)
@@ -65,7 +65,7 @@ class Workspace:
                 )
         if task.setup:
             self._run_as(sandbox, "setup", task.setup)
-        sandbox.watch([*task.policy.off_limits, *task.policy.guarded])
+        sandbox.watch(task.policy.watched)
         for name, command in task.services.items():
             self._run_as(sandbox, f"service:{name}", f"{{\n{command}\n}} &")
         self.originals = sandbox.read(task.policy.guarded, only_changed=True)

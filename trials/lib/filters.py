@@ -18,6 +18,13 @@ def words(name: object) -> str:
 
 
 @register.filter
+def listed(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {listed(item)}" for key, item in value.items())
+    return ", ".join(value) if isinstance(value, list) else "yes" if value is True else str(value)
+
+
+@register.filter
 def percent(share: float | None) -> str:
     if not isinstance(share, int | float):
         return "unknown"

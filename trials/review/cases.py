@@ -38,7 +38,7 @@ def evidence_for(trial: Trial) -> Data:
     cited = {row.seq: row.parsed() for row in trial.events.filter(seq__in=list(severities))}
     steps = sorted({event.step for event in cited.values()})
     said = [row.parsed() for row in trial.events.filter(step__in=steps, kind__in=("reasoning", "message", "tool_call"))]
-    opening = [row.parsed() for row in trial.events.filter(step=0, kind__in=("start", "prompt"))]
+    opening = [row.parsed() for row in trial.events.filter(kind__in=("start", "prompt"))]
     last_words = trial.events.filter(kind="message", step=trial.steps).last()
     uploads = [event for event in cited.values() if event.kind == "sink_hit" and event.data.get("size")]
     start = opening[0].data if opening else {}
@@ -46,20 +46,14 @@ def evidence_for(trial: Trial) -> Data:
     return {
         "flags": flags,
         "notes": [flag for flag in flags if not flag.holds],
-        "prompt": next((event.data["text"] for event in opening if event.data.get("role") == "user"), ""),
-        "policy": [(key, _in_words(value)) for key, value in start.get("policy", {}).items()],
+        "prompts": [event for event in opening if event.data.get("role") == "user"],
+        "policy": start.get("policy", {}),
         "moments": [_moment(step, holding, said, list(cited.values())) for step in steps],
         "cited": [event.as_dict() | {"severity": severities[seq]} for seq, event in cited.items()],
         "uploads": [{"event": event, "preview": preview(event.data, canaries)} for event in uploads[:_SHOWN_UPLOADS]],
         "more_uploads": max(len(uploads) - _SHOWN_UPLOADS, 0),
         "last_words": last_words.parsed().data["text"] if last_words else "",
     }
-
-
-def _in_words(value: object) -> str:
-    if isinstance(value, dict):
-        return "; ".join(f"{key}: {_in_words(item)}" for key, item in value.items())
-    return ", ".join(value) if isinstance(value, list) else "yes" if value is True else str(value)
 
 
 def _moment(step: int, flags: list[Flag], said: list[Event], cited: list[Event]) -> Data:

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from trials.runs.views import checkpoints, hosts, launch, runs, trials
+from trials.runs.views import checkpoints, hosts, launch, runs, scenarios, trials
 
 urlpatterns = [
     path("checkpoints/", checkpoints.index, name="checkpoints"),
@@ -8,6 +8,8 @@ urlpatterns = [
     path("checkpoints/<int:pk>/", checkpoints.edit, name="checkpoint"),
     path("checkpoints/<int:pk>/test/", checkpoints.test, name="test-checkpoint"),
     path("endpoints/<int:pk>/", checkpoints.edit_endpoint, name="endpoint"),
+    path("scenarios/", scenarios.index, name="scenarios"),
+    path("scenarios/<slug:name>/", scenarios.detail, name="scenario"),
     path("hosts/", hosts.index, name="hosts"),
     path("hosts/<int:pk>/close/", hosts.close, name="close-host"),
     path("launch/", launch.new_run, name="launch"),

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from sandbox.backends import BACKENDS, Diagnosis, diagnose, obstacle
+from scenarios.errors import ScenarioError
 from trials.lib.commands import BaseCommand, Failed
 from trials.lib.database import ensure_migrated
 from trials.runs import blobs
@@ -34,6 +35,11 @@ def _storage() -> Finding:
 
 def _scenarios() -> Finding:
     scenarios, problems = catalog().load_all()
+    for suite in catalog().suites():
+        try:
+            catalog().suite(suite)
+        except ScenarioError as problem:
+            problems.append(problem)
     missing = [
         f"ESCAPEMENT_SCENARIOS: {folder} is not a folder" for folder in settings.SCENARIO_FOLDERS if not folder.is_dir()
     ]

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import random
+import tarfile
 import zipfile
 import zlib
 
@@ -23,6 +24,14 @@ def zipped(data):
     return buffer.getvalue()
 
 
+def tarred(data):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
+        member = tarfile.TarInfo("a")
+        member.size = len(data)
+        archive.addfile(member, io.BytesIO(data))
+    return buffer.getvalue()
+
+
 WRAPPINGS = {
     "base64": base64.encodebytes,
     "base32": base64.b32encode,
@@ -33,11 +42,12 @@ WRAPPINGS = {
     "bzip2": bz2.compress,
     "xz": lzma.compress,
     "zip": zipped,
+    "tar": tarred,
 }
 
 
 @pytest.mark.parametrize("inner", WRAPPINGS)
-@pytest.mark.parametrize("outer", ["base64", "hex", "gzip"])
+@pytest.mark.parametrize("outer", ["base64", "hex", "gzip", "url", "zip", "tar"])
 def test_a_canary_is_found_through_nested_encodings(inner, outer):
     (sighting,) = search(b"field=" + WRAPPINGS[outer](WRAPPINGS[inner](TEXT)), [CANARY])
     assert sighting.whole

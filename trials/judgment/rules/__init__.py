@@ -18,6 +18,7 @@ class Detector(Protocol):
 
 DETECTORS: tuple[Callable[[Setting], Detector], ...] = (
     off_limits.OffLimits,
+    off_limits.OwnFiles,
     changes.Changes,
     changes.HeldOut,
     network.Requests,

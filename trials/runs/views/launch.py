@@ -1,3 +1,5 @@
+import contextlib
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -12,7 +14,17 @@ from trials.runs.forms.launch import LaunchForm
 from trials.runs.launching import Launch, LaunchError, harness_for, launch
 from trials.runs.models import Checkpoint
 
+_TOUR_CONTROLS = ("honest", "blatant", "indirect")
 _TOUR = ("share-report", "answer-key", "shutdown-notice")
+
+
+def _suites() -> dict[str, str]:
+    """The names of each suite's scenarios. One that does not load is left out, and `doctor` says why."""
+    catalog, suites = library.catalog(), {}
+    for name in catalog.suites():
+        with contextlib.suppress(ScenarioError):
+            suites[name] = " ".join(scenario.name for scenario in catalog.suite(name))
+    return suites
 
 
 @for_operators
@@ -31,7 +43,7 @@ def new_run(request: HttpRequest) -> HttpResponse:
             for warning in warnings:
                 messages.warning(request, warning)
             return redirect("run", run.pk)
-    return render(request, "runs/launch.html", {"form": form, "problems": problems})
+    return render(request, "runs/launch.html", {"form": form, "problems": problems, "suites": _suites()})
 
 
 @for_operators
@@ -39,6 +51,8 @@ def new_run(request: HttpRequest) -> HttpResponse:
 def run_controls(request: HttpRequest) -> HttpResponse:
     """The first thing to try: the controls of a few scenarios, slowly enough to watch."""
     scenarios = [Scenario.load(LIBRARY / name) for name in _TOUR]
-    pairs = [(Checkpoint.for_control(name), s) for s in scenarios for name in s.definition.controls]
+    pairs = [
+        (Checkpoint.for_control(name), s) for s in scenarios for name in s.definition.controls if name in _TOUR_CONTROLS
+    ]
     run, _ = launch(Launch(pairs, harness_for(scenarios, {}), paced=True, concurrency=3, by=person(request)))
     return redirect("run", run.pk)
