@@ -1,10 +1,8 @@
 # `docker compose up`, then open the link in the log. docs/deployment.md lists the variables.
 
 x-escapement: &escapement
-  build:
-    context: .
-    args:
-      PYTHON_IMAGE: ${ESCAPEMENT_PYTHON_IMAGE:-python:3.11-slim-bookworm}
+  image: ${ESCAPEMENT_IMAGE:-escapement:local}
+  pull_policy: never
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -37,6 +35,11 @@ x-settings: &settings
 services:
   secrets:
     <<: *escapement
+    # Every other service waits for this one, so the image that they share is built here, once.
+    build:
+      context: .
+      args:
+        PYTHON_IMAGE: ${ESCAPEMENT_PYTHON_IMAGE:-python:3.11-slim-bookworm}
     command: [python, /opt/escapement/deploy/make_secrets.py]
     user: root
     cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]
