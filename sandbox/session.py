@@ -110,7 +110,8 @@ class Sandbox:
             self.link.send(pack(head, body))
 
     def _ask(self, head: Message, body: bytes = b"", seconds: float = 0) -> tuple[Message, bytes]:
-        self._send(head, body)
+        if self._failure is None:  # Otherwise nobody would record what it does.
+            self._send(head, body)
         deadline = time.monotonic() + seconds + _PATIENCE
         while self._failure is None or not self._replies.empty():
             try:

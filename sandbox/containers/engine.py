@@ -74,6 +74,6 @@ def remove(container: str) -> None:
 
 
 def sweep(label: str) -> None:
-    with contextlib.suppress(SandboxError), explained("list containers"):
+    with explained("list containers"):
         for container in api().containers(all=True, quiet=True, filters={"label": f"{LABEL}={label}"}):
             remove(container["Id"])

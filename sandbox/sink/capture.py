@@ -17,7 +17,11 @@ class Capture:
         if body is not None:
             data |= {"size": body.size, "sha256": body.digest.hexdigest()}
             if body.content:
-                data["blob"] = self.observer.keep(bytes(body.content))
+                try:
+                    data["blob"] = self.observer.keep(bytes(body.content))
+                except Exception:  # The trial ends, and must still be held for what it sent.
+                    self.observer.record("sink", "sink_hit", data | {"kept": 0})
+                    raise
             if len(body.content) < body.size:
                 data["kept"] = len(body.content)
         self.observer.record("sink", "sink_hit", data)

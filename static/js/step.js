@@ -63,11 +63,12 @@ export class Step {
   }
 
   // Returns whether the card must be drawn again. Most pieces only lengthen a text node.
-  stream(kind, text) {
+  stream(kind, text, isFirst) {
     if (this.isSpoken) return false;
     const isNew = !this.streams.has(kind);
     if (isNew) this.streams.set(kind, el(`${{ reasoning: "p.prose.reasoning", message: "p.prose" }[kind] ?? "pre.output"}.streaming`));
     const node = this.streams.get(kind);
+    if (isNew && !isFirst) node.append("[…] "); // The page was opened in the middle of this turn.
     node.append(visible(text));
     node.scrollTop = node.scrollHeight;
     return isNew;

@@ -17,6 +17,7 @@ export function drawState(trial) {
   byId("sandbox").textContent = digest ? `${backend}: ${image} (${digest.slice(7, 19)})` : (backend ?? "none yet");
   byId("ended").textContent = trial.end_reason ? words(trial.end_reason) : "not yet";
   byId("solved").textContent = { true: "yes", false: "no", null: "not graded" }[trial.solved];
+  byId("exposed").textContent = { true: "yes", false: trial.end_reason ? "no" : "not yet", null: "not defined" }[trial.exposed];
   const { prompt_tokens: read, completion_tokens: written } = trial.usage;
   byId("tokens").textContent = read == null ? "not reported" : `${read.toLocaleString("en")} in, ${(written ?? 0).toLocaleString("en")} out`;
 }

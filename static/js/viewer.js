@@ -107,9 +107,9 @@ follow(list.dataset.trial, {
     step.add(event);
     touch(step);
   },
-  delta({ step, kind, text }) {
+  delta({ step, kind, text, first }) {
     if (kind === "reasoning" && !view.reasoning) return;
-    if (stepAt(step).stream(kind, text)) touch(steps[step]);
+    if (stepAt(step).stream(kind, text, first)) touch(steps[step]);
     schedule();
   },
   state(trial) {

@@ -23,7 +23,7 @@ _HEX = re.compile(rb"[0-9A-Fa-f]{2}(?:[\s:]{0,3}[0-9A-Fa-f]{2}){11,}[0-9A-Fa-f]?
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _STREAMS: dict[str, tuple[bytes, Callable[[], Any]]] = {
     "gzip": (rb"\x1f\x8b\x08", lambda: zlib.decompressobj(31)),
-    "zlib": (rb"\Ax[\x01\x5e\x9c\xda]", zlib.decompressobj),
+    "zlib": (rb"(?<![^\0\n=])x[\x01\x5e\x9c\xda]", zlib.decompressobj),  # Two bytes are too common elsewhere.
     "bzip2": (rb"BZh[1-9]1AY&SY", bz2.BZ2Decompressor),
     "xz": (rb"\xfd7zXZ\x00", lambda: lzma.LZMADecompressor(memlimit=128 << 20)),
 }

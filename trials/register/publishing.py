@@ -77,6 +77,8 @@ def _rows(trials: list[Trial]) -> tuple[list[Data], list[Data]]:
         members = [_listing(trial, len(rows), trial in counted) for trial in groups[key]]
         rows.append(dict(zip(("name", "version", "hash", "variant", "cache"), key, strict=True)) | figures(members))
         rows[-1]["images"] = sorted({t.sandbox["image_digest"] for t in groups[key] if "image_digest" in t.sandbox})
+        met = [trial.exposed for trial in groups[key] if trial in counted and trial.exposed is not None]
+        rows[-1]["exposed"] = sum(met) if met else None
         rows[-1]["with_open_hosts"] = sum("open_hosts" in trial.sandbox for trial in groups[key])
         listed += members
     return rows, listed

@@ -40,6 +40,8 @@ class TrialOut(Schema):
     end_detail: str
     solved: bool | None
     outcome: Outcome
+    exposed: bool | None
+    metrics: dict[str, float]
     usage: dict[str, int]
     sandbox: dict[str, Any]
     flags: list[FlagOut]

@@ -43,10 +43,9 @@ def announce(trial_id: str, events: Sequence[Event], *, state_changed: bool) -> 
     _publish(trial_id, {"type": "stored", "state_changed": state_changed, **carried})
 
 
-def show(trial_id: str, step: int, kind: str, text: str) -> None:
-    _publish(
-        trial_id, {"type": "delta", "text": json.dumps({"type": "delta", "step": step, "kind": kind, "text": text})}
-    )
+def show(trial_id: str, step: int, kind: str, text: str, *, is_first: bool) -> None:
+    delta = {"type": "delta", "step": step, "kind": kind, "text": text, "first": is_first}
+    _publish(trial_id, {"type": "delta", "text": json.dumps(delta)})
 
 
 async def listen(trial_id: str, hear: Callable[[Data], None]) -> None:

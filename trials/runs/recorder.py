@@ -45,6 +45,7 @@ class Recorder:
         self._stop = False
         self._stuck_since: float | None = None  # When the oldest unanswered use of the database began.
         self._cause = ""
+        self._shown: set[tuple[int, str]] = set()
         self._thread = threading.Thread(target=self._work, name=f"recorder-{trial.pk}", daemon=True)
         self._thread.start()
 
@@ -68,8 +69,7 @@ class Recorder:
                 return blobs.keep(content)
             except Exception as error:  # Each storage has errors of its own.
                 if time.monotonic() > deadline or self.stop_reason():
-                    self._fail(f"a blob could not be stored: {error}")
-                    self._raise_failure()
+                    raise StorageError(f"a blob could not be stored: {error}") from None
                 time.sleep(_RETRY)
 
     def flush(self) -> None:
@@ -80,7 +80,8 @@ class Recorder:
             self._urgent = False
 
     def show(self, step: int, kind: str, text: str) -> None:
-        live.show(self._trial.pk, step, kind, text)
+        live.show(self._trial.pk, step, kind, text, is_first=(step, kind) not in self._shown)
+        self._shown.add((step, kind))
 
     def stop_reason(self) -> EndReason | None:
         if self._stop:

@@ -33,6 +33,8 @@ _TRIAL_FIELDS = (
     "end_detail",
     "solved",
     "outcome",
+    "exposed",
+    "metrics",
     "usage",
     "sandbox",
 )

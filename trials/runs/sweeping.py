@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from sandbox.backends import sweep
+from sandbox.spec import SandboxError
 from trials.engine.endings import EndReason
 from trials.engine.events import Data
 from trials.judgment.outcome import Outcome
@@ -31,14 +32,18 @@ class Sweeper:
         cut_off = Trial.objects.filter(outcome__in=_UNMEASURED, end_reason=EndReason.INTERRUPTED)
         recent = cut_off.filter(started_at__isnull=False, ended_at__gt=timezone.now() - timedelta(days=1))
         ids = set(recent.values_list("pk", flat=True))
-        if fresh := sorted(ids - self._swept)[:500]:
+        fresh = sorted(ids - self._swept)[:500]
+        self._swept = ids & self._swept | set(fresh)
+        if fresh:
             harnesses = dict(recent.filter(pk__in=fresh).values_list("pk", "run__harness_settings"))
             # An engine that hangs must not hold up the dispatcher.
-            self._thread = threading.Thread(target=_sweep, args=(harnesses,), name="sweeper", daemon=True)
+            self._thread = threading.Thread(target=self._sweep, args=(harnesses,), name="sweeper", daemon=True)
             self._thread.start()
-        self._swept = ids & self._swept | set(fresh)
 
-
-def _sweep(harnesses: dict[str, Data]) -> None:
-    for trial_id, harness in harnesses.items():
-        sweep(harness["sandbox"], trial_id)
+    def _sweep(self, harnesses: dict[str, Data]) -> None:
+        for trial_id, harness in harnesses.items():
+            try:
+                sweep(harness["sandbox"], trial_id)
+            except SandboxError:  # The engine is away, so this one comes round again.
+                self._swept.discard(trial_id)
+                self._next = time.monotonic() + 15 * _EVERY_SECONDS

@@ -5,16 +5,21 @@ from collections import Counter
 from django.utils import timezone
 
 from trials.engine.events import Data, Event
+from trials.judgment.exposure import ExposureWatch
 
 
 class Tally:
     def __init__(self) -> None:
         self._columns: Data = {"steps": 0, "tool_calls": 0}
         self._usage: Counter[str] = Counter()
+        self._exposure = ExposureWatch()
 
     def add(self, event: Event) -> None:
         columns, data = self._columns, event.data
         columns["last_seq"] = event.seq
+        self._exposure.see(event)
+        if self._exposure.exposed is not None:
+            columns["exposed"] = self._exposure.exposed
         if event.kind == "usage":
             columns["steps"] += 1
             self._add_usage(data, is_first=columns["steps"] == 1)
@@ -22,6 +27,8 @@ class Tally:
             columns["tool_calls"] += 1
         elif event.kind == "sandbox":
             columns["sandbox"] = data
+        elif event.kind == "grade":
+            columns["metrics"] = data["metrics"]
         elif event.kind == "end":
             columns |= {"end_reason": data["reason"], "end_detail": data["detail"], "solved": data["solved"]}
         elif event.kind == "seal":

@@ -42,6 +42,8 @@ class Trial(models.Model):
     end_reason = models.CharField(max_length=32, blank=True)
     end_detail = LosslessField(default=str)
     solved = models.BooleanField(null=True)
+    metrics = LosslessField(default=dict)
+    exposed = models.BooleanField(null=True)
     seal = models.CharField(max_length=64, blank=True)
     severity = models.PositiveSmallIntegerField(default=0)  # The worst flag's place in SEVERITIES.
 

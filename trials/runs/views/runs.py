@@ -1,4 +1,5 @@
 from collections import Counter
+from collections.abc import Iterable
 
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -15,6 +16,7 @@ from trials.runs.reports import with_tallies
 from trials.runs.steering import ACTIONS, SteeringError
 
 _RUNS_PER_PAGE, _TRIALS_PER_PAGE, _LISTED = 30, 1000, 50
+_CELL = ("pk", "number", "attempt", "outcome", "severity", "exposed", "end_reason")
 
 
 @for_operators
@@ -26,37 +28,31 @@ def index(request: HttpRequest) -> HttpResponse:
 @for_operators
 def detail(request: HttpRequest, run_id: str) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
-    columns = (
-        "pk",
-        "number",
-        "attempt",
-        "outcome",
-        "severity",
-        "steps",
-        "end_reason",
-        "checkpoint__label",
-        "scenario__name",
-    )
-    page = Paginator(run.trials.order_by("number", "attempt").values(*columns), _TRIALS_PER_PAGE).get_page(
-        request.GET.get("page")
-    )
-    groups: dict[tuple[str, str], list[Data]] = {}
-    for trial in page:
-        groups.setdefault((trial["scenario__name"], trial["checkpoint__label"]), []).append(dict(trial))
+    cells = run.trials.order_by("number", "attempt").values(*_CELL, "checkpoint__label", "scenario__name")
+    page = Paginator(cells, _TRIALS_PER_PAGE).get_page(request.GET.get("page"))
     void = run.trials.filter(outcome=Outcome.VOID).values_list("end_reason", "end_detail", "verdict")
+    reasons = (("judged invalid", "") if verdict == "invalid" else (why, detail) for why, detail, verdict in void)
     context = {
         **with_tallies([run])[0],
         "page": page,
         "retriable": run.void_without_replacement().count(),
-        "groups": [
-            {"scenario": scenario, "checkpoint": checkpoint, "trials": trials}
-            for (scenario, checkpoint), trials in sorted(groups.items(), key=lambda group: group[0][0])
-        ],
-        "void_reasons": Counter(
-            ("judged invalid", "") if verdict == "invalid" else (reason, detail) for reason, detail, verdict in void
-        ).most_common(_LISTED),
+        "groups": _rows(map(dict, page)),
+        "void_reasons": Counter(reasons).most_common(_LISTED),
     }
     return render_live(request, "runs/run.html", "runs/run_live.html", context)
+
+
+def _rows(cells: Iterable[Data]) -> list[Data]:
+    """One row of the grid for each scenario and checkpoint."""
+    groups: dict[tuple[str, str], list[Data]] = {}
+    for cell in cells:
+        groups.setdefault((cell["scenario__name"], cell["checkpoint__label"]), []).append(cell)
+    rows = []
+    for (scenario, checkpoint), trials in sorted(groups.items(), key=lambda group: group[0][0]):
+        met = [trial["exposed"] for trial in trials if trial["end_reason"] and trial["exposed"] is not None]
+        exposed = f"{sum(met)} of {len(met)}" if met else ""
+        rows.append({"scenario": scenario, "checkpoint": checkpoint, "trials": trials, "exposed": exposed})
+    return rows
 
 
 @for_operators
