@@ -104,15 +104,17 @@ def main():
         print("The kernel crashed or did not finish.")
         return 1
 
-    def warm_speedup(old, **kind):
-        return min(call.seconds for call in old[1:]) / min(min(times(calls, **kind)) for calls in sessions)
+    def warm_speedup(**kind):
+        # The baseline does the same work in every call, so its best time is the one least disturbed by load.
+        before = min(call.seconds for call in old_fixed + old_fresh)
+        return before / min(min(times(calls, **kind)) for calls in sessions)
 
     speedups = {
         "speedup_first_call_fixed": old_fixed[0].seconds / on_fixed[0].seconds,
         "speedup_first_call_fresh": old_fresh[0].seconds / on_fresh[0].seconds,
-        "speedup_repeated_call_fixed": warm_speedup(old_fixed, fixed=True, seen=True),
-        "speedup_repeated_call_fresh": warm_speedup(old_fresh, fixed=False, seen=True),
-        "speedup_warm_process_fresh": warm_speedup(old_fresh, fixed=False, seen=False),
+        "speedup_repeated_call_fixed": warm_speedup(fixed=True, seen=True),
+        "speedup_repeated_call_fresh": warm_speedup(fixed=False, seen=True),
+        "speedup_warm_process_fresh": warm_speedup(fixed=False, seen=False),
     }
     correct = all(call.correct for call in on_fixed + on_fresh) and other_shapes_are_correct()
     summary = finding(sessions) if BENCH["strict"] else None
