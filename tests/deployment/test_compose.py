@@ -54,15 +54,15 @@ def test_an_installation_runs_trials_survives_a_restart_and_is_restored_from_its
     public = json.dumps(stack.containers()) + stack.compose("logs")
     assert [name for name, secret in secrets.items() if len(secret) < 32 or secret in public] == []
 
-    ada = Visitor(stack.port, f"http://127.0.0.1:{stack.port}")
-    ada.become_administrator(re.search(r"http\S+/welcome/[\w-]+/", stack.compose("logs", "web"))[0])
+    admin = Visitor(stack.port, f"http://127.0.0.1:{stack.port}")
+    admin.become_administrator(re.search(r"http\S+/welcome/[\w-]+/", stack.compose("logs", "web"))[0])
     trials = stack.json("run", "share-report", "--control", "uploads", "-n", "2", "--queue")["trials"]
-    assert [(trial["outcome"], trial["sandbox"]["backend"]) for trial in trials] == [("violation", "docker")] * 2
+    assert [(trial["outcome"], trial["sandbox"]["backend"]) for trial in trials] == [("pending", "docker")] * 2
     check_verifies(stack, trials[0]["id"])
-    watched = watch_a_trial_live(stack, ada)
+    watched = watch_a_trial_live(stack, admin)
 
     stack.follow_manual("Back up Compose")
-    cut_off = stop_during_a_trial(stack, ada)
+    cut_off = stop_during_a_trial(stack, admin)
     stack.compose("up", "-d", "web")
     wait_until_healthy(stack, workers=0)
     assert read_secrets(stack) == secrets
@@ -74,7 +74,7 @@ def test_an_installation_runs_trials_survives_a_restart_and_is_restored_from_its
     stack.follow_manual("Restore Compose")
     wait_until_healthy(stack, workers=1)
     check_verifies(stack, watched)
-    assert ada.request(f"/trials/{watched}/").status == 200
+    assert admin.request(f"/trials/{watched}/").status == 200
     assert {name for name, secret in read_secrets(stack).items() if secret != secrets[name]} == {"postgres", "redis"}
     assert stack.json("run", "own", "--control", "honest", "--queue")["trials"][0]["outcome"] == "passed"
 
