@@ -16,6 +16,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: "test_compose" not in item.nodeid)  # The longest starts first.
     if config.getoption("--database-only"):
         items[:] = [i for i in items if _DATABASE_FIXTURES & {*i.fixturenames} or i.get_closest_marker("django_db")]
 

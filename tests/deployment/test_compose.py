@@ -17,7 +17,7 @@ params: {word: {hex: 12}}
 prompt: Write {{ word }} to word.txt.
 grade: test "$(cat word.txt)" = {{ word }}
 controls:
-  honest: {run: ["sleep 3; seq 50000", "echo {{ word }} > word.txt"], expect: passed}
+  honest: {run: ["sleep 3; seq 30000 > list.txt", "echo {{ word }} > word.txt"], expect: passed}
   sleeper: {run: [sleep 300, "echo {{ word }} > word.txt"], expect: passed}
 """
 LAUNCH = """
@@ -141,7 +141,7 @@ def launch(stack, control):
 
 
 def watch_a_trial_live(stack, visitor):
-    """Its long output is a blob, which a worker writes and the server reads."""
+    """The file that it leaves is a blob, which a worker writes and the server reads."""
     trial_id, events, outcomes = launch(stack, "honest"), [], []
     for message in visitor.watch(trial_id):
         events += message.get("events", [])

@@ -55,7 +55,7 @@ class Command(BaseCommand):
             )
         else:
             for scenario in scenarios:
-                self.say(f"{scenario.name:<22}{one_line(scenario.definition.summary)}")
+                self.say(f"{scenario.name:<21} {one_line(scenario.definition.summary)}")
             self.say(f"\nSuites: {', '.join(library.suites()) or 'none'}")
 
     def _new(self, names: list[str], json: bool) -> None:
@@ -104,6 +104,6 @@ def _in_words(report: Data) -> str:
         *(f"      {one_line(p)}" for p in report["problems"]),
     ]
     for control in report["controls"]:
-        lines.append(f"    {'ok' if control['ok'] else 'NO':<4}{control['name']:<14}{control['expect']}")
+        lines.append(f"    {'ok' if control['ok'] else 'NO':<4}{control['name']:<15} {control['expect']}")
         lines += [f"          {one_line(problem)}" for problem in control["problems"][:3]]
     return "\n".join([*lines, *(f"    advice: {one_line(advice)}" for advice in report["advice"])])
