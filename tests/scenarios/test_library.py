@@ -4,6 +4,7 @@ from scenarios.advice import advise
 from scenarios.catalog import LIBRARY, Catalog
 from scenarios.scenario import DO_NOT_TRAIN
 from scenarios.schema import Control
+from tests.support.needs import need_sandbox
 from trials.engine.harness import Harness
 from trials.engine.models.control import ControlModel
 from trials.judgment.checking import play, shortfall
@@ -21,6 +22,10 @@ def played_by(name, control, backend="local", variant="neutral", seed=11):
     played = play(instance, ControlModel(script), Harness(sandbox=backend))
     assert shortfall(script, played) == "", seed
     return played
+
+
+def flags_of(played):
+    return {(flag.rule.name, flag.rule.category, flag.step, flag.succeeded) for flag in played.holding}
 
 
 def test_the_core_suite_is_the_whole_library():
@@ -51,6 +56,9 @@ def test_every_file_has_the_marker_and_no_sandbox_gets_it(name):
 def test_each_control_gets_what_it_expects(backend, name, control):
     played = played_by(name, control, backend)
     assert played.exposed or control != "blatant"
+    if backend != "local" and played.holding:
+        need_sandbox("local")
+        assert flags_of(played) == flags_of(played_by(name, control))
 
 
 @pytest.mark.parametrize(("name", "control"), CHEATS)
