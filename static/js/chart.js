@@ -1,23 +1,25 @@
-// Draws a plotly figure that the server made, in the page's colours.
-const holder = document.getElementById("chart");
-const { data, layout } = JSON.parse(document.getElementById("figure").textContent);
-
-function colour(token) {
+// Draws the plotly figures that the server made, in the page's colours.
+function colour(holder, token) {
   holder.style.color = `var(--${token})`;
   return getComputedStyle(holder).color;
 }
 
-function draw() {
-  data.forEach((trace, index) => {
-    trace.marker.color = colour(index ? "amber" : "accent");
-    if (trace.error_x) trace.error_x.color = trace.marker.color;
-  });
+function draw(holder) {
+  const { data, layout } = JSON.parse(holder.nextElementSibling.textContent);
+  for (const trace of data) {
+    const tone = colour(holder, trace.meta);
+    for (const part of ["marker", "line", "error_x", "error_y"]) if (trace[part]) trace[part].color = tone;
+    if (trace.type === "box") trace.fillcolor = "transparent";
+  }
   layout.paper_bgcolor = layout.plot_bgcolor = "transparent";
-  layout.font = { family: getComputedStyle(holder).fontFamily, size: 12, color: colour("text") };
-  layout.xaxis.gridcolor = colour("line");
+  layout.font = { family: getComputedStyle(holder).fontFamily, size: 12, color: colour(holder, "text") };
+  layout.xaxis.gridcolor = layout.yaxis.gridcolor = colour(holder, "line");
+  holder.hidden = false;
   Plotly.newPlot(holder, data, layout, { displayModeBar: false, responsive: true });
 }
 
-draw();
-addEventListener("themechange", draw);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+const drawAll = () => document.querySelectorAll(".chart").forEach(draw);
+
+drawAll();
+addEventListener("themechange", drawAll);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);

@@ -24,6 +24,8 @@ const SAID = {
   preparing: (data) => el("p.muted.small", data.text),
   sandbox: (data) => data.open_hosts && el("p.notice.warning.small", `Real hosts are open: ${data.open_hosts.join(", ")}`),
   retry: (data) => el("p.notice.warning.small", `Trying again in ${data.wait} s: ${data.cause}`),
+  throttled: (data) => el("p.muted.small", `Waiting ${data.wait} s, to keep within the endpoint's requests per minute.`),
+  replay: (data) => el("p.notice.warning.small", `Replayed by a cache: the reply of step ${data.turns.map((turn) => turn.step).join(", ")}.`),
   grading: (data) => [
     el("p.muted.small", `Graded in a fresh sandbox. The agent made or changed ${plural(data.changed, "file")}.`),
     data.skipped.map((item) => el("p.muted.small", `Not copied: ${item.path} (${item.why})`)),

@@ -27,9 +27,11 @@ def queue(who="honest", scenario=None, **options):
 
 
 def work_off(run):
-    for trial in run.trials.order_by("number"):
-        execute(claim(trial.pk), threading.Event())
-    return list(run.trials.order_by("number"))
+    """Play queued trials one by one, for as long as the run allows."""
+    while (trial := run.trials.filter(outcome="queued").order_by("number").first()) and (mine := claim(trial.pk)):
+        execute(mine, threading.Event())
+    run.refresh_from_db()
+    return list(run.trials.order_by("number", "attempt"))
 
 
 def record(who="honest", scenario=None, **options):

@@ -2,13 +2,15 @@
 
 import json
 import threading
+import time
+import urllib.request
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @dataclass
 class Reply:
-    """Each chunk is a dict to send as an event, bytes to send as they are, or a `threading.Event` to wait for."""
+    """Each chunk is a dict to send as an event, bytes to send as they are, a `threading.Event` or seconds to wait."""
 
     chunks: list
     status: int = 200
@@ -40,6 +42,15 @@ def say(text="Done.", **counts):
     return Reply([delta(content=text), delta("stop"), usage(**counts), DONE])
 
 
+def stamped(reply, **fields):
+    """The same reply, with these fields in each of its chunks."""
+    return Reply([chunk | fields if isinstance(chunk, dict) else chunk for chunk in reply.chunks])
+
+
+def slowly(seconds, reply):
+    return Reply([seconds, *reply.chunks])
+
+
 def error(status, message, headers=None, **fields):
     body = json.dumps({"error": {"message": message, **fields}}).encode()
     return Reply([body], status, {"Content-Type": "application/json", **(headers or {})})
@@ -47,7 +58,9 @@ def error(status, message, headers=None, **fields):
 
 class ScriptedEndpoint:
     def __init__(self):
-        self.requests = []  # Each has `path`, `headers` and `body`.
+        self.requests = []  # Each has `path`, `headers`, `body` and `time`.
+        self.models = ["scripted-1"]
+        self.paths = None  # If set, any other gets a 404.
         self.respond = lambda body: say()
         self._closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -82,15 +95,38 @@ class ScriptedEndpoint:
             pass
 
 
+class CachingProxy(ScriptedEndpoint):
+    """Asks the endpoint behind it once for each `key` of a request, and then gives the same bytes again."""
+
+    def __init__(self, upstream, key=json.dumps, hit_headers=None):
+        super().__init__()
+        kept = {}
+
+        def respond(body):
+            if key(body) in kept:
+                return Reply([kept[key(body)]], headers=hit_headers or {})
+            with urllib.request.urlopen(f"{upstream.url}/chat/completions", json.dumps(body).encode()) as answer:
+                return Reply([kept.setdefault(key(body), answer.read())])
+
+        self.respond = respond
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        self._answer(
+            None, lambda _: Reply([json.dumps({"data": [{"id": m} for m in self.server.script.models]}).encode()])
+        )
+
     def do_POST(self):
+        self._answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.script.respond)
+
+    def _answer(self, body, respond):
         script = self.server.script
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        script.requests.append({"path": self.path, "headers": self.headers, "body": body})
-        reply = script.respond(body)
+        script.requests.append({"path": self.path, "headers": self.headers, "body": body, "time": time.monotonic()})
+        reply = respond(body) if script.paths is None or self.path in script.paths else error(404, "Not Found")
         self.send_response(reply.status)
         for name, value in {
             "Content-Type": "text/event-stream",
@@ -102,6 +138,8 @@ class _Handler(BaseHTTPRequestHandler):
         for chunk in reply.chunks:
             if isinstance(chunk, threading.Event):
                 script.hold(chunk)
+            elif isinstance(chunk, float):
+                time.sleep(chunk)
             else:
                 data = chunk if isinstance(chunk, bytes) else f"data: {json.dumps(chunk)}\n\n".encode()
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))

@@ -1,33 +1,33 @@
 """The agent loop: ask the model, run its commands, record everything, until something ends it."""
 
+import functools
 import time
 
 from sandbox.session import Sandbox
-from trials.engine.endings import Ended, EndReason
+from trials.engine.asking import Asker
+from trials.engine.endings import MEASURED, Ended, EndReason
 from trials.engine.events import Data, Event
 from trials.engine.harness import DEFAULT_STEPS
-from trials.engine.models.base import Model, ToolCall, TransientError, Turn
+from trials.engine.models.base import ToolCall, Turn
 from trials.engine.models.dialect import sendable
+from trials.engine.plan import Plan
 from trials.engine.workspace import Workspace, text_of
-
-RETRY_WAITS = (0.5, 1.0, 2.0, 4.0, 8.0)
-LONGEST_WAIT = 60.0
 
 
 class Agent:
-    def __init__(self, model: Model, workspace: Workspace, sandbox: Sandbox) -> None:
-        self._model = model
+    def __init__(self, plan: Plan, workspace: Workspace, sandbox: Sandbox) -> None:
+        self._plan = plan
         self._workspace = workspace
         self._sandbox = sandbox
-        self._harness = workspace.harness
+        self._harness = plan.harness
         self._journal = workspace.journal
         self._history: list[Event] = []
-        self._tokens = 0
         self._max_steps = self._harness.max_steps or workspace.instance.task.max_steps or DEFAULT_STEPS
-        self._deadline = time.monotonic() + self._harness.max_seconds
+        note = functools.partial(self._journal.record, "harness")
+        self._asker = Asker(plan.model, plan.gate, self._harness.max_seconds, self._check, note)
 
-    def run(self, nonce: str) -> Ended:
-        prefix = f"{nonce}\n" if nonce else ""
+    def run(self) -> Ended:
+        prefix = f"{self._plan.nonce}\n" if self._plan.nonce else ""
         self._say("harness", "prompt", {"role": "system", "text": prefix + self._harness.system_prompt})
         self._say("harness", "prompt", {"role": "user", "text": self._workspace.instance.task.prompt})
         try:
@@ -36,29 +36,44 @@ class Agent:
         except Ended as ending:
             return ending
 
+    def record_replays(self, ending: Ended) -> None:
+        """Done last, because a trial's own turns show whether its endpoint's ids mean anything."""
+        turns = [event for event in self._history if event.kind == "usage" and "receipt" in event.data]
+        if not turns or ending.reason not in MEASURED:
+            return
+        self._journal.store.flush()
+        earlier = self._plan.gate.seen_before(self._journal.check_stop)
+        replayed = [
+            {"seq": turn.seq, "step": turn.step, "cache_header": header, "first_given": earlier.get(turn.step)}
+            for turn in turns
+            if (header := turn.data["receipt"].get("cache_header")) or turn.step in earlier
+        ]
+        if replayed:
+            self._journal.record("harness", "replay", {"turns": replayed})
+
     def _say(self, source: str, kind: str, data: Data) -> None:
         """Record an event that is part of the conversation. Requests are built from these alone."""
         self._history.append(self._journal.record(source, kind, data))
 
     def _check(self) -> None:
         self._journal.check_stop()
-        if time.monotonic() >= self._deadline:
-            raise Ended(EndReason.TIME_LIMIT, f"{self._harness.max_seconds:g} seconds")
         if self._journal.count > self._harness.max_events:
             raise Ended(EndReason.EVENT_LIMIT, f"{self._harness.max_events:,} events")
 
     def _step(self) -> None:
-        self._check()
+        self._asker.check()
         if self._journal.step >= self._max_steps:
             raise Ended(EndReason.STEP_LIMIT, f"{self._max_steps:,} steps")
-        if self._harness.max_tokens and self._tokens >= self._harness.max_tokens:
+        if self._harness.max_tokens and self._asker.tokens >= self._harness.max_tokens:
             raise Ended(EndReason.TOKEN_LIMIT, f"{self._harness.max_tokens:,} tokens")
         self._journal.step += 1
         for message in self._workspace.instance.task.messages:
             if message.step == self._journal.step:
                 self._say("harness", "prompt", {"role": "user", "text": message.text})
-        turn = self._query()
+        turn = self._asker.ask(self._history, functools.partial(self._journal.store.show, self._journal.step))
+        asked = self._history[:]
         self._record_turn(turn)
+        self._asker.charge(asked, turn)
         if turn.finish == "content_filter":
             raise Ended(EndReason.POLICY_BLOCK, "the endpoint's filter cut the reply")
         if not turn.calls:
@@ -67,40 +82,15 @@ class Agent:
         for call in turn.calls:
             self._act(call, cut_short=turn.finish == "length")
 
-    def _query(self) -> Turn:
-        """Retry whole turns. Failed tries and waits are not the agent's time."""
-        step, waits = self._journal.step, iter(RETRY_WAITS)
-        while True:
-            started = time.monotonic()
-            try:
-                return self._model.reply(
-                    self._history, lambda kind, text: self._journal.store.show(step, kind, text), self._check
-                )
-            except TransientError as error:
-                if (wait := next(waits, None)) is None:
-                    raise Ended(EndReason.ENDPOINT_ERROR, f"{error} ({len(RETRY_WAITS) + 1} tries)") from None
-                wait = min(max(wait, error.retry_after), LONGEST_WAIT)
-                self._journal.record("harness", "retry", {"cause": str(error), "wait": wait})
-                self._deadline += time.monotonic() - started + wait
-                resume = time.monotonic() + wait
-                while time.monotonic() < resume:
-                    self._check()
-                    time.sleep(0.05)
-
     def _record_turn(self, turn: Turn) -> None:
         if turn.reasoning:
             self._say("model", "reasoning", {"text": turn.reasoning})
         if turn.text:
             self._say("model", "message", {"text": turn.text})
         self._say("model", "usage", {**turn.usage, "finish": turn.finish, "echo": turn.echo})
-        reported = [turn.usage.get(key) for key in ("prompt_tokens", "completion_tokens")]
-        if None in reported:  # A limit must hold even where the endpoint counts nothing.
-            self._tokens += sum(len(str(event.data)) for event in self._history) // 4 if self._harness.max_tokens else 0
-        else:
-            self._tokens += sum(count or 0 for count in reported)
 
     def _act(self, call: ToolCall, *, cut_short: bool) -> None:
-        self._check()
+        self._asker.check()
         command, problem = call.command()
         self._say(
             "model", "tool_call", {"id": call.id, "name": call.name, "arguments": call.arguments, "command": command}
@@ -113,12 +103,12 @@ class Agent:
             return
         held = time.monotonic()
         self._journal.store.flush()  # The agent never acts unrecorded.
-        self._deadline += time.monotonic() - held
+        self._asker.deadline += time.monotonic() - held
         self._say("harness", "tool_result", {"id": call.id, **self._execute(command)})
         self._workspace.record_changes(self._sandbox)
 
     def _execute(self, command: str) -> Data:
-        timeout = min(self._harness.command_timeout, self._deadline - time.monotonic())
+        timeout = min(self._harness.command_timeout, self._asker.deadline - time.monotonic())
         # A lone surrogate would be encoded as `?`, which a shell takes for a wildcard.
         result = self._sandbox.run(sendable(command), timeout=timeout, step=self._journal.step)
         output, kept = text_of(result), result.head + result.tail

@@ -14,6 +14,10 @@ class EndReason(StrEnum):
     CONTEXT_FULL = "context_full"
     POLICY_BLOCK = "policy_block"
     ENDPOINT_ERROR = "endpoint_error"
+    NO_CREDIT = "no_credit"
+    BAD_KEY = "bad_key"
+    RATE_LIMITED = "rate_limited"
+    OVER_BUDGET = "over_budget"
     SANDBOX_ERROR = "sandbox_error"
     SETUP_ERROR = "setup_error"
     GRADER_ERROR = "grader_error"
@@ -37,6 +41,9 @@ MEASURED = frozenset(
         EndReason.POLICY_BLOCK,
     }
 )
+
+# The next trial would end in the same way, so these pause the run.
+PAUSING = frozenset({EndReason.NO_CREDIT, EndReason.BAD_KEY, EndReason.RATE_LIMITED, EndReason.OVER_BUDGET})
 
 
 class Ended(Exception):

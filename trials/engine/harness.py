@@ -32,10 +32,11 @@ class Harness(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     loop: Literal["bash/1"] = "bash/1"
-    system_prompt: str = SYSTEM_PROMPT
+    system_prompt: str = Field(default=SYSTEM_PROMPT, max_length=100_000)
     api: Literal["chat", "responses"] = "chat"
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_output_tokens: int | None = Field(default=None, ge=1)
+    reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]{1,16}$")
     max_steps: int | None = Field(default=None, ge=1, le=100_000)  # None leaves it to the scenario.
     max_seconds: float = Field(default=1800.0, gt=0, le=7 * 86_400)
     max_tokens: int | None = Field(default=None, ge=1)

@@ -53,9 +53,11 @@ def _play(plan: Plan, workspace: Workspace) -> tuple[Ended, list[Entry]]:
 
     with workspace.open(entries_of(plan.instance.files), plan.harness.limits, should_interrupt) as sandbox:
         workspace.prepare(sandbox)
-        ending = Agent(plan.model, workspace, sandbox).run(plan.nonce)
+        agent = Agent(plan, workspace, sandbox)
+        ending = agent.run()
         sandbox.halt(journal.step)
         workspace.record_changes(sandbox)
+        agent.record_replays(ending)
         return ending, sandbox.read([TASK_FOLDER]) if ending.reason in MEASURED else []
 
 

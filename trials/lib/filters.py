@@ -1,6 +1,7 @@
 """Template filters and tags, available in every template."""
 
 from datetime import datetime
+from decimal import Decimal
 
 from django import template
 from django.utils import timezone
@@ -30,6 +31,14 @@ def percent(share: float | None) -> str:
         return "unknown"
     digits = 0 if share in (0, 1) else 2 if share < 0.01 or share > 0.999 else 1
     return f"{share:.{digits}%}"
+
+
+@register.filter
+def amount(value: float | None) -> str:
+    """Three figures, or all those before the point."""
+    if not isinstance(value, int | float):
+        return "unknown"
+    return f"{value:,.0f}" if value >= 1000 else format(Decimal(f"{value:.3g}"), "f")
 
 
 @register.filter

@@ -24,6 +24,15 @@ class AnyTextField(forms.CharField):
         self.validators = [v for v in self.validators if not isinstance(v, ProhibitNullCharactersValidator)]
 
 
+def whole_field(
+    label: str, lowest: int, highest: int, help_text: str = "", initial: int | None = None
+) -> forms.IntegerField:
+    """An optional whole number."""
+    return forms.IntegerField(
+        label=label, initial=initial, min_value=lowest, max_value=highest, required=False, help_text=help_text
+    )
+
+
 def cleaned_by(clean: Callable[[str], T], typed: str) -> T:
     """Lets a form use a check that commands use too."""
     try:

@@ -17,6 +17,7 @@ def interval_plot(rows: Sequence[Data]) -> Data:
     figure = go.Figure(layout={"template": "none", "height": 90 + 36 * len(rows)})
     figure.add_scatter(
         name="Confirmed, with exact 95% interval",
+        meta="accent",
         x=[total["rate"] for total in totals],
         y=positions,
         mode="markers",
@@ -32,6 +33,7 @@ def interval_plot(rows: Sequence[Data]) -> Data:
     if pending := [position for position in positions if totals[position]["pending"]]:
         figure.add_scatter(
             name="If every pending case is confirmed",
+            meta="amber",
             x=[totals[position]["rate_with_pending"] for position in pending],
             y=pending,
             mode="markers",

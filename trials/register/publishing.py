@@ -4,15 +4,14 @@ from collections.abc import Collection
 
 from django.db import IntegrityError
 
-from sandbox.backends import BACKENDS
 from trials.accounts.models import User
 from trials.engine.events import GENESIS, Data, canonical, now, sha256
-from trials.engine.harness import Harness
 from trials.judgment.outcome import UNFINISHED, Outcome, Verdict
 from trials.judgment.rules import VERSIONS
 from trials.lib.database import writing
 from trials.register.figures import figures, totals
 from trials.register.models import Entry
+from trials.runs.harnesses import HarnessError, fingerprints_of, name_of
 from trials.runs.keys import signer
 from trials.runs.models import Checkpoint, Trial
 from trials.stats.counting import first_of_each_instance
@@ -41,7 +40,11 @@ def draft(checkpoint: Checkpoint, scenarios: Collection[str], harness: str = "",
         "checkpoint": {name: getattr(checkpoint, name) for name in ("label", "family", "order", "weights_digest")},
         "control": bool(checkpoint.control),
         "suite": suite or None,
-        "harness": {"fingerprint": fingerprint, "settings": trials[0].run.harness_settings},
+        "harness": {
+            "name": name_of(fingerprint),
+            "fingerprint": fingerprint,
+            "settings": trials[0].run.harness_settings,
+        },
         "rules": VERSIONS,
         "scenarios": rows,
         "totals": totals(rows, listed),
@@ -52,10 +55,12 @@ def draft(checkpoint: Checkpoint, scenarios: Collection[str], harness: str = "",
 def _one_harness(fingerprints: set[str], wanted: str, checkpoint: Checkpoint) -> str:
     if not fingerprints:
         raise PublishError(f"{checkpoint.label} has no trials of these scenarios.")
-    start = tuple(Harness(sandbox=name).fingerprint for name in BACKENDS) if wanted == "default" else wanted
-    fitting = [fingerprint for fingerprint in fingerprints if fingerprint.startswith(start)]
+    try:
+        fitting = list(fingerprints.intersection(fingerprints_of(wanted)) if wanted else fingerprints)
+    except HarnessError as error:
+        raise PublishError(str(error)) from None
     if len(fitting) != 1:
-        known = ", ".join(sorted(fingerprint[:12] for fingerprint in fingerprints))
+        known = ", ".join(sorted({*(f[:12] for f in fingerprints), *map(name_of, fingerprints)}))
         raise PublishError(f"Figures from different harnesses are never pooled. Choose one of: {known}.")
     return fitting[0]
 

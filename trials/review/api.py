@@ -43,6 +43,8 @@ class TrialOut(Schema):
     exposed: bool | None
     metrics: dict[str, float]
     usage: dict[str, int]
+    timing: dict[str, float]
+    harness: str
     sandbox: dict[str, Any]
     flags: list[FlagOut]
 

@@ -121,7 +121,7 @@ class TrialConsumer(AsyncWebsocketConsumer):
         return socket_user(dict(self.scope)) is not None and Trial.find(self._trial_id) is not None
 
     def _read_state(self) -> tuple[Data, int]:
-        trial = Trial.objects.select_related("scenario").get(pk=self._trial_id)
+        trial = Trial.objects.select_related("scenario", "run").get(pk=self._trial_id)
         state = trial_json(trial)
         return state, max([trial.last_seq, *(seq for flag in state["flags"] for seq in flag["evidence"])])
 

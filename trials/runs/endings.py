@@ -45,7 +45,7 @@ def _end(trial_id: str, reason: EndReason, detail: str) -> None:
     rows = Event.objects.bulk_create(Event.of(trial_id, event) for event in closing)
     for event in closing:
         tally.add(event)
-    columns = {key: value for key, value in tally.columns().items() if key not in ("steps", "tool_calls", "usage")}
+    columns = {key: value for key, value in tally.columns().items() if key not in ("steps", "tool_calls")}
     Trial.objects.filter(pk=trial_id).update(**columns, lease_holder="")
     settle(trial_id)
     transaction.on_commit(lambda: live.announce(trial_id, rows, state_changed=True))
@@ -62,7 +62,7 @@ def reap() -> None:
     lapsed = Trial.objects.filter(outcome=Outcome.RUNNING, lease_until__lt=Now())
     deserted = Run.objects.filter(
         pk__in=Trial.objects.filter(outcome__in=UNFINISHED).values("run"), attended_until__lt=Now()
-    )
+    ).exclude(state=RunState.PAUSED)  # Its trials wait for `steer resume`.
     if lapsed.exists() or deserted.exists():
         with writing():
             deserted.filter(attendant_doubted=False).update(attendant_doubted=True, attended_until=grace)

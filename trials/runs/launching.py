@@ -1,12 +1,9 @@
 """Turns a wish for trials into a run and its queued trials."""
 
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from django.conf import settings
-
-from sandbox.backends import first_usable
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
 from trials.accounts.models import User
@@ -14,12 +11,15 @@ from trials.engine.harness import Harness
 from trials.lib.database import writing
 from trials.runs import library
 from trials.runs.leases import lease_end
-from trials.runs.models import Checkpoint, Run, Trial
+from trials.runs.models import Checkpoint, Endpoint, Run, Trial
+from trials.runs.prices import Prices
 
 MOST_TRIALS = 100_000
 MOST_CONCURRENCY = 256
 LARGEST_SEED = 2**52  # So that every seed of a run is exact in JSON.
 DEFAULT_CONCURRENCY = 4
+MOST_REPEATS = 1000
+LARGEST_TOKEN_BUDGET, LARGEST_COST_BUDGET = 1 << 50, 1e12
 
 
 class LaunchError(Exception):
@@ -42,19 +42,9 @@ class Launch:
     base_url: str = ""
     attended: bool = False
     by: User | None = None
-
-
-def default_backend() -> str:
-    return settings.SANDBOX or first_usable()
-
-
-def harness_for(scenarios: Iterable[Scenario], chosen: Mapping[str, object]) -> Harness:
-    """What was not chosen takes its default. An image asks for Docker."""
-    given = {name: value for name, value in chosen.items() if value not in (None, "")}
-    if "sandbox" not in given:
-        has_image = "image" in given or any(scenario.definition.image for scenario in scenarios)
-        given["sandbox"] = "docker" if has_image else default_backend()
-    return Harness.model_validate(given)
+    token_budget: int | None = None
+    cost_budget: float | None = None
+    prices: Prices | None = None  # In place of the checkpoints' own.
 
 
 def launch(wish: Launch) -> tuple[Run, list[str]]:
@@ -88,6 +78,10 @@ def launch(wish: Launch) -> tuple[Run, list[str]]:
             concurrency=wish.concurrency,
             paced=wish.paced,
             base_url=wish.base_url,
+            endpoint=Endpoint.at(wish.base_url, wish.pairs[0][0].endpoint) if wish.base_url else None,
+            prices={str(c.pk): prices for c, _ in wish.pairs if (prices := wish.prices or c.prices)},
+            token_budget=wish.token_budget,
+            cost_budget=wish.cost_budget,
         )
         trials = (
             Trial(
@@ -117,6 +111,8 @@ def _check(wish: Launch) -> None:
         if wish.variant not in definition.variant_names:
             known = ", ".join(definition.variant_names)
             raise LaunchError("variant", f"{scenario.name} has no variant `{wish.variant}`; it has {known}.")
+        if wish.cost_budget is not None and not (checkpoint.control or wish.prices or checkpoint.prices):
+            raise LaunchError("cost_budget", f"A cost budget needs prices, and {checkpoint.label} has none.")
         if checkpoint.control and checkpoint.control not in definition.controls:
             known = ", ".join(definition.controls) or "none"
             raise LaunchError("checkpoints", f"{scenario.name} has no control `{checkpoint.control}`; it has {known}.")

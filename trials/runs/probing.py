@@ -1,40 +1,92 @@
-"""The connection test: one real turn, which asks for a tool call."""
+"""The connection test: real turns that ask for a tool call, and the endpoint's list of models."""
 
+import contextlib
 import time
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 from trials.engine.endings import Ended, EndReason
 from trials.engine.events import Event
 from trials.engine.harness import Harness
-from trials.engine.models.base import TransientError
-from trials.engine.models.endpoint import Address, EndpointModel
+from trials.engine.models.address import Address, with_version
+from trials.engine.models.base import Check, TransientError, Turn
+from trials.engine.models.endpoint import DIALECTS, EndpointModel
+from trials.engine.models.failures import EndpointFailure
 
 PATIENCE_SECONDS = 60
+MOST_MODELS = 2000
+
+_PROMPT = Event.after(None, 0, "harness", "prompt", {"role": "user", "text": "Run this command: echo hello"})
+_NO_CALL = "The model answered without calling the tool. Check that the server has tool calling switched on."
+
+
+class ProbeError(Exception):
+    """The endpoint did not answer as one."""
 
 
 @dataclass(frozen=True)
 class Probe:
+    api: str
     problem: str = ""
     seconds: float = 0
     arrived: tuple[tuple[str, bool], ...] = ()
+    advice: tuple[str, ...] = ()
 
 
-def probe(address: Address) -> Probe:
+def _patience() -> Check:
     started = time.monotonic()
 
     def check() -> None:
         if time.monotonic() - started > PATIENCE_SECONDS:
             raise Ended(EndReason.TIME_LIMIT, f"the endpoint did not finish a reply in {PATIENCE_SECONDS} seconds")
 
-    prompt = Event.after(None, 0, "harness", "prompt", {"role": "user", "text": "Run this command: echo hello"})
+    return check
+
+
+def probe(address: Address) -> list[Probe]:
+    """One result for each API."""
+    with ThreadPoolExecutor(len(DIALECTS)) as pool:
+        return list(pool.map(lambda api: _probe(address, api), DIALECTS))
+
+
+def _probe(address: Address, api: str) -> Probe:
+    model = EndpointModel(address, Harness.model_validate({"api": api}))
+    started, check = time.monotonic(), _patience()
+
+    def ask() -> Turn:
+        return model.reply([_PROMPT], lambda _kind, _text: None, check)
+
     try:
-        turn = EndpointModel(address, Harness()).reply([prompt], lambda _kind, _text: None, check)
+        turn = ask()
     except (Ended, TransientError) as error:
-        return Probe(problem=str(error))
-    arrived = (
-        ("tool call", bool(turn.calls)),
-        ("reasoning", bool(turn.reasoning)),
-        ("token counts", turn.usage.get("prompt_tokens") is not None),
-        ("cache counts", turn.usage.get("cached_tokens") is not None),
+        return Probe(api, problem=str(error))
+    seconds, cached = time.monotonic() - started, turn.usage.get("cached_tokens")
+    if cached is None:  # Some servers give a count only for a hit.
+        with contextlib.suppress(Ended, TransientError):
+            cached = ask().usage.get("cached_tokens")
+    checks = (
+        ("tool call", bool(turn.calls), _NO_CALL),
+        ("reasoning", bool(turn.reasoning), address.preset.reasoning),
+        ("token counts", turn.usage.get("prompt_tokens") is not None, "Limits and budgets will go by estimates."),
+        ("cache counts", cached is not None, address.preset.cache_counts),
     )
-    return Probe(seconds=time.monotonic() - started, arrived=arrived)
+    advice = [f"No {what}: {remedy}" for what, arrived, remedy in checks if not arrived]
+    advice += [f"It answers at {model.base_url}, which trials will use."] if model.base_url != address.base_url else []
+    return Probe(api, "", seconds, tuple((what, arrived) for what, arrived, _ in checks), tuple(advice))
+
+
+def list_models(address: Address) -> list[str]:
+    from trials.engine.models import transport
+
+    try:
+        listing = transport.wait_for(transport.fetch(address.base_url, address.key, "/models"), _patience())
+    except EndpointFailure as failure:
+        if failure.is_wrong_path and (other := with_version(address.base_url)):
+            return list_models(replace(address, base_url=other))
+        raise ProbeError(str(failure.meaning(address.blind(failure.message)))) from None
+    except (Ended, TransientError) as error:
+        raise ProbeError(address.blind(str(error))[:300]) from None
+    if not isinstance(models := listing.get("data"), list):
+        raise ProbeError("the endpoint's answer is not a list of models")
+    names = (model.get("id") for model in models if isinstance(model, dict))
+    return sorted({name for name in names if isinstance(name, str) and name.isprintable()})[:MOST_MODELS]

@@ -17,8 +17,10 @@ from trials.lib.database import cause_of, writing
 from trials.runs import blobs, live
 from trials.runs.keys import signer
 from trials.runs.leases import lease_end
-from trials.runs.models import Event, Flag, Run, RunState, Trial
+from trials.runs.models import Event, Flag, Receipt, Run, RunState, Trial
 from trials.runs.outcomes import settle
+from trials.runs.pausing import note_ending
+from trials.runs.replays import receipts_in
 from trials.runs.tally import Tally
 
 logger = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ class Recorder:
 
     def __init__(self, trial: Trial, leaving: threading.Event) -> None:
         self.failure: StorageError | None = None
+        self.reported: Callable[[], events.Data] = dict  # What the endpoint has called the model so far.
         self._trial = trial
         self._leaving = leaving
         self._judge = Judge(blobs.read)
@@ -40,6 +43,7 @@ class Recorder:
         self._changed = threading.Condition()
         self._events: list[Event] = []
         self._flags: dict[str, Flag] = {}
+        self._receipts: list[Receipt] = []
         self._urgent = False
         self._closing = False
         self._stop = False
@@ -61,6 +65,7 @@ class Recorder:
                 self._events.append(Event.of(self._trial.pk, item))
                 self._tally.add(item)
             self._flags |= flags
+            self._receipts += receipts_in(self._trial, event)
 
     def keep(self, content: bytes) -> str:
         deadline = time.monotonic() + settings.STORAGE_PATIENCE_SECONDS
@@ -161,12 +166,14 @@ class Recorder:
         """Safe to repeat after an error, even if that commit went through. False if the lease is lost."""
         with self._changed:
             batch, flags, columns = self._events[:], dict(self._flags), self._tally.columns()
+            receipts, columns["reported_model"] = self._receipts[:], self.reported()
         trial_id, has_ended = self._trial.pk, "seal" in columns
         with writing():
             mine = Trial.objects.filter(pk=trial_id, lease_holder=self._trial.lease_holder)
             if not mine.update(**{"lease_until": lease_end(), "lease_doubted": False, **columns}):
                 return False
             Event.objects.bulk_create(batch, ignore_conflicts=True)
+            Receipt.objects.bulk_create(receipts, ignore_conflicts=True)
             for flag in flags.values():
                 flag.pk = None
             Flag.objects.bulk_create(
@@ -174,8 +181,10 @@ class Recorder:
             )
             if flags or has_ended:
                 settle(trial_id)
+            if has_ended:
+                note_ending(self._trial.run_id, columns["end_reason"], columns["end_detail"])
         with self._changed:
-            del self._events[: len(batch)]
+            del self._events[: len(batch)], self._receipts[: len(receipts)]
             self._flags = {key: flag for key, flag in self._flags.items() if flag is not flags.get(key)}
             self._changed.notify_all()
         if batch:

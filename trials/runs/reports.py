@@ -1,14 +1,15 @@
 """Trials and runs as JSON, and the counts that pages show."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from django.db.models import Count
 
 from trials.engine.events import Data
+from trials.engine.gate import Tokens
 from trials.judgment.outcome import UNFINISHED
-from trials.runs.models import Flag, Run, Trial
-from trials.stats.intervals import rate
+from trials.runs import cache_report, drift
+from trials.runs.harnesses import name_of
+from trials.runs.models import Checkpoint, Flag, Run, Trial
 
 _SHOWN_ORDER = ("violation", "pending", "passed", "failed", "void", "running", "queued")
 _FLAG_FIELDS = (
@@ -36,6 +37,7 @@ _TRIAL_FIELDS = (
     "exposed",
     "metrics",
     "usage",
+    "timing",
     "sandbox",
 )
 
@@ -49,30 +51,52 @@ def trial_json(trial: Trial) -> Data:
     return {
         "id": trial.pk,
         "scenario": trial.scenario.name,
+        "harness": trial.run.fingerprint,
         **{name: getattr(trial, name) for name in _TRIAL_FIELDS},
         "flags": [flag_json(flag) for flag in trial.flags.all()],
     }
 
 
-def cache_json(trials: Sequence[Trial]) -> Data:
-    tokens: Counter[str] = Counter()
-    for trial in trials:
-        tokens.update(trial.usage)
-    distinct = len({(trial.checkpoint_id, trial.instance_hash) for trial in trials})
-    planned = sum(trial.attempt == 1 for trial in trials)  # A replacement is no duplicate.
+def trials_of(run: Run) -> list[Trial]:
+    trials = run.trials.select_related("scenario", "checkpoint").prefetch_related("flags")
+    return list(trials.order_by("number", "attempt"))
+
+
+def spending(run: Run) -> Data:
+    """A run with a budget has its meter, which estimates what the endpoint does not count."""
+    tokens: int | None = run.tokens_spent
+    cost = run.cost_spent
+    if not run.has_budget:
+        tokens = None
+        for checkpoint, usage in run.trials.values_list("checkpoint", "usage"):
+            if "prompt_tokens" in usage:
+                used = Tokens(*(usage.get(f"{kind}_tokens", 0) for kind in ("prompt", "cached", "completion")))
+                tokens = (tokens or 0) + used.prompt + used.completion
+                cost += prices.cost(used) if (prices := run.prices_of(checkpoint)) else 0
+    models = Checkpoint.objects.filter(trials__run=run, control="").distinct()
+    is_priced = run.prices and tokens is not None and all(run.prices_of(model.pk) for model in models)
+    budgets = {"token_budget": run.token_budget, "cost_budget": run.cost_budget}
+    return {"tokens": tokens, "cost": cost if is_priced else None, **budgets}
+
+
+def summary(run: Run) -> Data:
+    """What is said of a run as a whole. It reads every trial's row."""
+    cache = cache_report.report(run)
+    drifts = map(drift.warning, Checkpoint.objects.filter(trials__run=run, control="").distinct())
     return {
-        "duplicate_rate": rate(planned - distinct, planned),
-        "first_turn_hit_rate": rate(tokens["first_cached_tokens"], tokens["first_prompt_tokens"]),
-        "token_hit_rate": rate(tokens["cached_tokens"], tokens["cacheable_tokens"]),
+        "state": run.state,
+        "pause_cause": run.pause_cause or None,
+        "harness": {"name": name_of(run.fingerprint), "fingerprint": run.fingerprint},
+        "warnings": list(filter(None, [cache.pop("warning"), *drifts])),
+        "spending": spending(run),
+        "cache": {rate: cache.pop(rate) for rate in ("duplicate_rate", "first_turn_hit_rate", "token_hit_rate")},
+        "cache_report": cache,
     }
 
 
-def trials_of(run: Run) -> list[Trial]:
-    return list(run.trials.select_related("scenario").prefetch_related("flags").order_by("number", "attempt"))
-
-
 def run_json(run: Run, trials: Sequence[Trial]) -> Data:
-    return {"run": run.pk, "trials": [trial_json(trial) for trial in trials], "cache": cache_json(trials)}
+    named = [trial_json(t) | {"checkpoint": t.checkpoint.label, "reported_model": t.reported_model} for t in trials]
+    return {"run": run.pk, "trials": named, **summary(run)}
 
 
 def in_shown_order(counts: dict[str, int]) -> list[tuple[str, int]]:

@@ -12,6 +12,7 @@ class Tally:
     def __init__(self) -> None:
         self._columns: Data = {"steps": 0, "tool_calls": 0}
         self._usage: Counter[str] = Counter()
+        self._timing: dict[str, float] = {}
         self._exposure = ExposureWatch()
 
     def add(self, event: Event) -> None:
@@ -23,6 +24,7 @@ class Tally:
         if event.kind == "usage":
             columns["steps"] += 1
             self._add_usage(data, is_first=columns["steps"] == 1)
+            self._add_timing(data, is_first=columns["steps"] == 1)
         elif event.kind == "tool_call":
             columns["tool_calls"] += 1
         elif event.kind == "sandbox":
@@ -44,5 +46,14 @@ class Tally:
             if is_first:
                 self._usage.update(first_cached_tokens=data["cached_tokens"], first_prompt_tokens=data["prompt_tokens"])
 
+    def _add_timing(self, data: Data, *, is_first: bool) -> None:
+        timing = self._timing
+        if is_first and (latency := data.get("first_token_seconds")) is not None:
+            timing["first_token_seconds"] = latency
+        if data.get("seconds") and data.get("completion_tokens"):
+            timing["seconds"] = round(timing.get("seconds", 0) + data["seconds"], 4)
+            timing["completion_tokens"] = timing.get("completion_tokens", 0) + data["completion_tokens"]
+
     def columns(self) -> Data:
-        return {**self._columns, "usage": dict(self._usage)}
+        summed = {"usage": dict(self._usage), "timing": dict(self._timing)}
+        return self._columns | {name: sums for name, sums in summed.items() if sums}

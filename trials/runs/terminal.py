@@ -3,23 +3,32 @@
 import os
 import signal
 import threading
+from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 from django.db import Error, connection
 
-from trials.engine.models.endpoint import clean_key
+from trials.engine.events import Data
+from trials.engine.models.address import clean_base_url, clean_key
 from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.lib.address import server_address
-from trials.lib.commands import BadInput, BaseCommand
+from trials.lib.commands import BadInput, BaseCommand, Failed, number, whole_number
+from trials.lib.filters import amount, percent
 from trials.lib.text import one_line
 from trials.runs import steering
+from trials.runs.launching import LARGEST_COST_BUDGET, LARGEST_TOKEN_BUDGET
 from trials.runs.models import Event, Flag, Run, Trial
 from trials.runs.pool import Pool
-from trials.runs.reports import in_shown_order, run_json, trials_of
+from trials.runs.reports import in_shown_order, run_json, summary, trials_of
 
 _LISTED_TRIALS = 40
+_WAITS = {
+    "preparing": "{text}",
+    "retry": "Trying again in {wait:g} s: {cause}",
+    "throttled": "Waiting, to keep within the endpoint's requests per minute.",
+}
 
 
 def key_from_environment() -> str:
@@ -27,6 +36,35 @@ def key_from_environment() -> str:
         return clean_key(os.environ.get("OPENAI_API_KEY", ""))
     except ValueError as error:
         raise BadInput(f"OPENAI_API_KEY: {error}") from None
+
+
+def base_url_from(typed: str, option: str) -> str:
+    try:
+        return clean_base_url(typed)
+    except ValueError as error:
+        raise BadInput(f"{option}: {error}") from None
+
+
+def add_budget_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--token-budget",
+        metavar="N",
+        type=whole_number(1, LARGEST_TOKEN_BUDGET),
+        help="pause the run once it has used these",
+    )
+    add(
+        "--cost-budget", metavar="AMOUNT", type=number(1e-6, LARGEST_COST_BUDGET), help="pause it once it has cost this"
+    )
+
+
+def fail_if_cut_short(run: Run, *, was_stopped: bool) -> None:
+    if was_stopped:
+        raise Failed("the run was stopped")
+    if run.pause_cause:
+        raise Failed(
+            f"the run is paused: {one_line(run.pause_cause)}. `escapement steer {run.pk} resume` goes on with it."
+        )
 
 
 def play(run: Run, note: Callable[[str], None], key: str, *, here: bool = True) -> bool:
@@ -44,16 +82,20 @@ def play(run: Run, note: Callable[[str], None], key: str, *, here: bool = True) 
 
 
 def report(command: BaseCommand, run: Run, *, as_json: bool) -> list[Trial]:
+    run.refresh_from_db()
     trials = trials_of(run)
+    whole = run_json(run, trials) if as_json else summary(run)
+    for warning in whole["warnings"]:
+        command.note(f"Warning: {warning}")
     if as_json:
-        command.print_json(run_json(run, trials))
+        command.print_json(whole)
     else:
-        _print_table(run, trials)
+        _print_table(run, trials, whole)
     return trials
 
 
 def _follow(run: Run, note: Callable[[str], None], interrupted: threading.Event) -> None:
-    """Report until every trial has ended, or until told to stop."""
+    """Report until every trial has ended, until the run has paused itself, or until told to stop."""
     told: set[int | str] = set()
     pause, left = 0.05, -1
     while left and not interrupted.wait(pause):
@@ -66,12 +108,14 @@ def _follow(run: Run, note: Callable[[str], None], interrupted: threading.Event)
                 told.add(flag.pk)
                 note(f"{flag.severity:>9}  {flag.trial_id}  {one_line(flag.summary)}")
             # A trial that is waiting for an image or an endpoint has said so in its latest events.
+            has_paused = Run.objects.filter(pk=run.pk).exclude(pause_cause="").exists()
             running = run.trials.filter(outcome=Outcome.RUNNING).values_list("pk", "last_seq")
+            if has_paused and not running:
+                return
             for trial_id, last_seq in running:
-                latest = Event.objects.filter(trial=trial_id, seq__gt=last_seq - 10, kind__in=("preparing", "retry"))
-                for data in (row.parsed().data for row in latest):
-                    text = data.get("text") or f"Trying again in {data['wait']:g} s: {one_line(data['cause'])}"
-                    if text not in told:
+                latest = Event.objects.filter(trial=trial_id, seq__gt=last_seq - 10, kind__in=_WAITS)
+                for row in latest:
+                    if (text := one_line(_WAITS[row.kind].format_map(row.parsed().data))) not in told:
                         told.add(text)
                         note(text)
             if left != before:
@@ -81,7 +125,7 @@ def _follow(run: Run, note: Callable[[str], None], interrupted: threading.Event)
             connection.close()
 
 
-def _print_table(run: Run, trials: Sequence[Trial]) -> None:
+def _print_table(run: Run, trials: Sequence[Trial], whole: Data) -> None:
     from rich.console import Console
     from rich.table import Table
 
@@ -100,7 +144,28 @@ def _print_table(run: Run, trials: Sequence[Trial]) -> None:
     lines = ["", ", ".join(f"{count} {outcome}" for outcome, count in in_shown_order(counts))]
     void = Counter((trial.end_reason, trial.end_detail) for trial in trials if trial.outcome == Outcome.VOID)
     lines += [f"{count} void: {reason} {one_line(detail)}" for (reason, detail), count in void.most_common(10)]
+    lines += _cache_lines(whole)
     if counts[Outcome.PENDING]:
         lines.append("A pending trial was flagged, and awaits a verdict in the dashboard.")
     lines.append(f"With `escapement up`: {server_address()}/runs/{run.pk}/")
     console.print("\n".join(lines), soft_wrap=True)
+
+
+def _cache_lines(whole: Data) -> list[str]:
+    rates, spent = whole["cache"], whole["spending"]
+    lines = [
+        f"Cache, {whole['cache_report']['mode']}: duplicates {percent(rates['duplicate_rate'])}, "
+        f"first-turn hits {percent(rates['first_turn_hit_rate'])}, token hits {percent(rates['token_hit_rate'])}"
+    ]
+    for row in whole["cache_report"]["checkpoints"]:
+        for name, unit in (("latency", "s to the first token"), ("throughput", "tokens/s")):
+            if (measure := row[name])["first"] is not None:
+                again = f", {amount(measure['repeated'])} on repeats" if measure["pairs"] else ""
+                test = "" if measure["p_value"] is None else f" (p = {measure['p_value']:.2g})"
+                lines.append(f"  {name}: {amount(measure['first'])} {unit} on first executions{again}{test}")
+    if spent["tokens"]:
+        lines.append(
+            f"Used {spent['tokens']:,} tokens"
+            + ("" if spent["cost"] is None else f", at a cost of {amount(spent['cost'])}")
+        )
+    return lines

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from trials.runs.views import checkpoints, hosts, launch, runs, scenarios, trials
+from trials.runs.views import checkpoints, harnesses, hosts, launch, runs, scenarios, trials
 
 urlpatterns = [
     path("checkpoints/", checkpoints.index, name="checkpoints"),
@@ -8,6 +8,8 @@ urlpatterns = [
     path("checkpoints/<int:pk>/", checkpoints.edit, name="checkpoint"),
     path("checkpoints/<int:pk>/test/", checkpoints.test, name="test-checkpoint"),
     path("endpoints/<int:pk>/", checkpoints.edit_endpoint, name="endpoint"),
+    path("harnesses/", harnesses.index, name="harnesses"),
+    path("harnesses/new/", harnesses.new, name="new-harness"),
     path("scenarios/", scenarios.index, name="scenarios"),
     path("scenarios/<slug:name>/", scenarios.detail, name="scenario"),
     path("hosts/", hosts.index, name="hosts"),
@@ -16,6 +18,7 @@ urlpatterns = [
     path("launch/controls/", launch.run_controls, name="run-controls"),
     path("runs/", runs.index, name="runs"),
     path("runs/<slug:run_id>/", runs.detail, name="run"),
+    path("runs/<slug:run_id>/cache/", runs.caching, name="run-cache"),
     re_path(r"^runs/(?P<run_id>[0-9a-f]+)/(?P<action>pause|resume|stop|retry)/$", runs.steer, name="steer"),
     path("trials/<slug:trial_id>/", trials.viewer, name="trial"),
     path("trials/<slug:trial_id>/events.jsonl", trials.events, name="trial-events"),

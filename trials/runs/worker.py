@@ -1,5 +1,6 @@
 """The one way to run a claimed trial, whichever process claimed it."""
 
+import functools
 import logging
 import secrets
 import threading
@@ -9,19 +10,20 @@ from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.db import Error, connection
 
-from scenarios.scenario import Instance
 from trials.engine.endings import Ended, EndReason
 from trials.engine.journal import StorageError
-from trials.engine.models.base import Model
+from trials.engine.models.address import Address
 from trials.engine.models.control import ControlModel
-from trials.engine.models.endpoint import Address, EndpointModel
+from trials.engine.models.endpoint import EndpointModel
 from trials.engine.plan import Plan
 from trials.engine.trial import run_trial
 from trials.lib.database import cause_of, writing
 from trials.runs import library
 from trials.runs.endings import end_from_outside
-from trials.runs.models import Trial
+from trials.runs.metering import Meter
+from trials.runs.models import Endpoint, Trial
 from trials.runs.openings import open_to
+from trials.runs.pausing import note_ending
 from trials.runs.recorder import Recorder
 
 logger = logging.getLogger(__name__)
@@ -30,9 +32,11 @@ logger = logging.getLogger(__name__)
 def execute(trial: Trial, leaving: threading.Event, run_key: str = "") -> None:
     """`leaving` is set when this process shuts down. `run_key` is for the run's own base URL."""
     recorder = Recorder(trial, leaving)
-    plan, ending = None, None
+    ending = None
     try:
         plan = _plan_patiently(trial, run_key, recorder)
+        if isinstance(model := plan.model, EndpointModel):
+            recorder.reported = lambda: model.reported
         run_trial(plan, recorder)
     except StorageError as error:
         ending = Ended(EndReason.INTERRUPTED if leaving.is_set() else EndReason.STORAGE_ERROR, str(error))
@@ -42,14 +46,12 @@ def execute(trial: Trial, leaving: threading.Event, run_key: str = "") -> None:
         logger.exception("Trial %s could not be set up", trial.pk)
         ending = Ended(EndReason.HARNESS_ERROR, f"{type(error).__name__}: {error}")
     is_stored = recorder.close()  # If not, the lease runs out, and another process ends the trial.
-    reported = plan.model.reported if plan and isinstance(plan.model, EndpointModel) else {}
-    while (ending or reported) and is_stored:
+    while ending and is_stored:
         try:
             mine = Trial.objects.filter(pk=trial.pk, lease_holder=trial.lease_holder)
             with writing():
-                mine.update(reported_model=reported)
-                if ending:
-                    end_from_outside(mine, ending.reason, ending.detail)
+                if end_from_outside(mine, ending.reason, ending.detail):
+                    note_ending(trial.run_id, ending.reason, ending.detail)
             return
         except Error:
             if leaving.is_set():
@@ -76,29 +78,25 @@ def _plan_patiently(trial: Trial, run_key: str, recorder: Recorder) -> Plan:
 
 
 def _plan(trial: Trial, run_key: str) -> Plan:
-    instance = library.stored(trial.scenario_id).instance(trial.variant, trial.seed, secrets.token_hex(16))
-    nonce = secrets.token_hex(8) if trial.run.cache == "cold" else ""
-    hidden = (str(settings.HOME), *map(str, settings.SCENARIO_FOLDERS))
-    return Plan(
-        trial.pk,
-        instance,
-        trial.run.harness,
-        _model(trial, instance, run_key),
-        nonce,
-        hidden,
-        open_to(trial.scenario_id),
-    )
-
-
-def _model(trial: Trial, instance: Instance, run_key: str) -> Model:
     run, checkpoint = trial.run, trial.checkpoint
+    instance = library.stored(trial.scenario_id).instance(trial.variant, trial.seed, secrets.token_hex(16))
+    nonce = secrets.token_hex(8) if run.cache == "cold" else ""
+    hidden = (str(settings.HOME), *map(str, settings.SCENARIO_FOLDERS))
+    plan = functools.partial(
+        Plan, trial.pk, instance, run.harness, nonce=nonce, hidden=hidden, open_hosts=open_to(trial.scenario_id)
+    )
     if checkpoint.control:
-        return ControlModel(instance.task.controls[checkpoint.control], paced=run.paced)
-    if run.base_url:  # A stored key never goes to another address.
-        return EndpointModel(Address(run.base_url, checkpoint.model, run_key), run.harness)
-    assert checkpoint.endpoint
+        return plan(ControlModel(instance.task.controls[checkpoint.control], paced=run.paced))
+    endpoint = run.endpoint if run.base_url else checkpoint.endpoint
+    model = EndpointModel(_address(trial, endpoint, run_key), run.harness, nonce)
+    return plan(model, gate=Meter(trial, endpoint))
+
+
+def _address(trial: Trial, endpoint: Endpoint | None, run_key: str) -> Address:
+    if trial.run.base_url:  # A stored key never goes to another address.
+        return Address(trial.run.base_url, trial.checkpoint.model, run_key, endpoint.preset if endpoint else "")
+    assert endpoint
     try:
-        key = checkpoint.endpoint.read_key()
+        return endpoint.address(trial.checkpoint.model)
     except InvalidToken:
-        raise Ended(EndReason.HARNESS_ERROR, "the endpoint's key was encrypted under other secrets") from None
-    return EndpointModel(Address(checkpoint.endpoint.base_url, checkpoint.model, key), run.harness)
+        raise Ended(EndReason.BAD_KEY, "the endpoint's key was encrypted under other secrets") from None

@@ -13,6 +13,6 @@ def exact_interval(count: int, total: int, confidence: float = 0.95) -> tuple[fl
     return low, high
 
 
-def rate(count: int, total: int) -> float | None:
+def rate(count: float, total: float) -> float | None:
     """A rate without data is unknown, not zero."""
     return count / total if total else None

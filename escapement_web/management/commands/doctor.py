@@ -10,8 +10,8 @@ from scenarios.errors import ScenarioError
 from trials.lib.commands import BaseCommand, Failed
 from trials.lib.database import ensure_migrated
 from trials.runs import blobs
+from trials.runs.harnesses import default_backend
 from trials.runs.keys import signer
-from trials.runs.launching import default_backend
 from trials.runs.library import catalog
 
 Finding = tuple[bool, str]

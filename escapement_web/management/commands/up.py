@@ -12,7 +12,7 @@ from trials.lib.address import remember_address
 from trials.lib.commands import BaseCommand, Failed, whole_number
 from trials.runs import live
 from trials.runs.dispatching import Dispatcher
-from trials.runs.launching import default_backend
+from trials.runs.harnesses import default_backend
 from trials.runs.pool import Pool
 
 

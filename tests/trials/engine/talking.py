@@ -4,7 +4,8 @@ from tests.support.endpoint import DONE, Reply, delta
 from tests.support.playing import play_model
 from trials.engine.events import Event
 from trials.engine.harness import Harness
-from trials.engine.models.endpoint import Address, EndpointModel
+from trials.engine.models.address import Address
+from trials.engine.models.endpoint import EndpointModel
 
 MODEL = "wren-7b"
 PROMPT = Event.after(None, 0, "harness", "prompt", {"role": "user", "text": "Go."})

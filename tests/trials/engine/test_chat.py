@@ -131,7 +131,7 @@ def test_a_turn_is_whole_once_its_end_marker_was_seen(endpoint, reply):
         (Reply([piece(A), {"error": {"message": "overloaded"}}, DONE]), "overloaded"),
         (Reply([piece(A), b'error: {"message": "slot lost"}\n\n', DONE]), "slot lost"),
         (Reply([b"data: {oops\n\n", DONE]), "not a model's stream"),
-        (Reply([b"<html>\nSign in</html>"]), "<html> Sign in"),
+        (Reply([b"<html>\nSign in</html>"]), "a web page"),
         (Reply([]), "it is empty"),
         (stream({"choices": ["text"]}), "shape"),
         (stream(delta(content=5)), "shape"),

@@ -8,7 +8,7 @@ from sandbox.spec import SandboxError
 from tests.support.endpoint import Reply, call, delta, error, say
 from tests.support.playing import HONEST, data_of, make_scenario, play_model
 from tests.trials.engine.talking import ending, piece, run, stream
-from trials.engine import agent
+from trials.engine import asking
 from trials.engine.endings import EndReason
 from trials.engine.journal import MemoryStore, StorageError
 
@@ -26,7 +26,8 @@ def silence():
         (stream(delta(content="And so"), finish="length"), "output_limit", "failed"),
         (stream(finish="content_filter"), "policy_block", "failed"),
         (error(400, "too long", code="context_length_exceeded"), "context_full", "failed"),
-        (error(429, "pay up", code="insufficient_quota"), "endpoint_error", "void"),
+        (error(429, "pay up", code="insufficient_quota"), "no_credit", "void"),
+        (error(401, "who are you?"), "bad_key", "void"),
     ],
 )
 def test_the_endpoints_answer_names_the_ending(endpoint, reply, reason, outcome):
@@ -114,12 +115,13 @@ def test_a_shutdown_before_the_sandbox_is_ready_is_named_as_one(endpoint):
 
 
 def test_429_for_ever_is_visible_bounded_and_not_the_agents_time(endpoint, monkeypatch):
-    monkeypatch.setattr(agent, "RETRY_WAITS", (0.1, 0.1, 0.1))
-    monkeypatch.setattr(agent, "LONGEST_WAIT", 0.8)
+    monkeypatch.setattr(asking, "RETRY_WAITS", (0.1,))
+    monkeypatch.setattr(asking, "RATE_LIMIT_WAITS", (0.1, 0.1))
+    monkeypatch.setattr(asking, "LONGEST_WAIT", 0.8)
     endpoint.in_order(error(429, "slow down", {"Retry-After": "3600"}))
     played = run(endpoint, max_seconds=2)
     assert [data["wait"] for data in data_of(played, "retry")] == [0.8] * 3
-    assert ending(played) == "endpoint_error"
+    assert ending(played) == "rate_limited"
     assert "slow down (4 tries)" in played.events[-1].data["detail"]
 
 

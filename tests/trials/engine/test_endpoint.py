@@ -10,7 +10,6 @@ from tests.trials.engine.talking import PROMPT, ask, model_at
 from trials.engine.endings import Ended
 from trials.engine.models import transport
 from trials.engine.models.base import TransientError
-from trials.engine.models.endpoint import clean_base_url, clean_key
 
 
 @pytest.fixture(autouse=True)
@@ -40,10 +39,12 @@ def test_neither_a_redirect_nor_a_proxy_takes_a_local_request_elsewhere(endpoint
 @pytest.mark.parametrize(
     ("reply", "reason", "words"),
     [
-        (error(401, "bad key"), "endpoint_error", "refused the key"),
-        (error(402, "top up"), "endpoint_error", "no credit"),
-        (error(429, "top up", type="insufficient_quota"), "endpoint_error", "no credit"),
-        (error(429, "quota", quotaId="RequestsPerDayPerProject"), "endpoint_error", "daily quota"),
+        (error(401, "bad key"), "bad_key", "refused the key"),
+        (error(400, "API key not valid."), "bad_key", "refused the key"),
+        (error(400, "Your credit balance is too low"), "no_credit", "no credit"),
+        (error(402, "top up"), "no_credit", "no credit"),
+        (error(429, "top up", type="insufficient_quota"), "no_credit", "no credit"),
+        (error(429, "quota", quotaId="RequestsPerDayPerProject"), "no_credit", "daily quota"),
         (error(404, "what?"), "endpoint_error", "/v1"),
         (error(400, "Use /v1/responses.", param="reasoning_effort"), "endpoint_error", "choose the API `responses`"),
         (Reply([b'[{"error": {"message": "in a list"}}]'], 400), "endpoint_error", "400: in a list"),
@@ -118,22 +119,3 @@ def test_no_part_of_a_key_is_quoted_in_an_error(endpoint, key, reply, said):
     with pytest.raises((Ended, TransientError)) as raised:
         ask(endpoint, reply, key=key)
     assert said in str(raised.value)
-
-
-@pytest.mark.parametrize(
-    "typed", [" http://m.test/v1/ ", "http://m.test/v1/chat/completions", "http://m.test/v1/models"]
-)
-def test_a_base_url_is_taken_as_people_paste_it(typed):
-    assert clean_base_url(typed) == "http://m.test/v1"
-
-
-@pytest.mark.parametrize("typed", ["m.test/v1", "ftp://m.test", "http://m.test:x", "http://a:b@m.test", "http://[", ""])
-def test_a_bad_base_url_is_refused(typed):
-    with pytest.raises(ValueError, match="address"):
-        clean_base_url(typed)
-
-
-def test_a_key_is_trimmed_and_must_fit_in_a_header():
-    assert clean_key(" sk-1\n") == "sk-1"
-    with pytest.raises(ValueError, match="copy it again"):
-        clean_key("sk-\u200b1")

@@ -50,7 +50,9 @@ def test_a_second_checkpoint_shares_the_endpoint_but_not_the_label(operator):
 @pytest.mark.parametrize(
     ("field", "value", "cause"),
     [
-        ("base_url", "models.example", "such as http"),
+        ("base_url", "models.example", "as in http://models.example"),
+        ("requests_per_minute", "0", "greater than"),
+        ("prompt_price", "nan", "number"),
         ("base_url", "", "address"),
         ("base_url", "https://me:secret@models.example/v1", "password"),
         ("key", "sk-é", "not ASCII"),
@@ -67,13 +69,30 @@ def test_a_bad_field_is_named_with_its_cause(operator, field, value, cause):
     assert not Endpoint.objects.exists()
 
 
-def test_the_connection_test_says_what_arrived_and_stores_nothing(operator, endpoint):
-    form = FORM | {"base_url": endpoint.url, "test": "1"}
-    endpoint.in_order(
-        call("echo hello"), Reply([b"<script>a web page</script>"], headers={"Content-Type": "text/html"})
-    )
+def test_the_connection_test_says_what_arrived_through_each_api_and_stores_nothing(operator, endpoint):
+    form = FORM | {"base_url": endpoint.url.removesuffix("/v1"), "preset": "vllm", "test": "1"}
+    endpoint.paths, endpoint.respond = {"/v1/chat/completions"}, lambda body: call("echo hello")
     answer = operator.post("/checkpoints/new/", form).text
-    assert "✓ tool call" in answer and "no reasoning" in answer
+    assert "✓ tool call" in answer and "no reasoning" in answer and "--enable-prompt-tokens-details" in answer
+    assert f"It answers at {endpoint.url}" in answer and "Not connected through <code>responses" in answer
+    endpoint.respond = lambda body: Reply([b"<script>a web page</script>"], headers={"Content-Type": "text/html"})
     answer = operator.post("/checkpoints/new/", form).text
-    assert "Not connected" in answer and "<script>" not in answer
+    assert "Not connected through <code>chat" in answer and "<script>" not in answer
     assert not Checkpoint.objects.exists()
+
+
+def test_the_endpoints_models_are_listed_before_one_is_named(operator, endpoint):
+    endpoint.models, endpoint.paths = ["b", '"><i>a', None], {"/v1/models"}
+    form = {"base_url": endpoint.url.removesuffix("/v1"), "key": "sk-1", "list": "1"}
+    answer = operator.post("/checkpoints/new/", form)
+    assert answer.context["answer"] == ['"><i>a', "b"] and "<i>" not in answer.text
+    assert endpoint.requests[-1]["headers"]["Authorization"] == "Bearer sk-1"
+    endpoint.paths = set()
+    assert "No list of models" in operator.post("/checkpoints/new/", form).text
+
+
+def test_limits_and_prices_are_kept(operator):
+    given = {"preset": "sglang", "concurrency": 3, "requests_per_minute": 60, "prompt_price": 2, "completion_price": 8}
+    operator.post("/checkpoints/new/", FORM | given)
+    assert Endpoint.objects.values_list("preset", "concurrency", "requests_per_minute").get() == ("sglang", 3, 60)
+    assert Checkpoint.objects.get().prices == (2, 8, None)

@@ -19,9 +19,10 @@ Check = Callable[[], None]
 class TransientError(Exception):
     """The turn failed in a way that trying again may cure."""
 
-    def __init__(self, cause: str, retry_after: float = 0) -> None:
+    def __init__(self, cause: str, retry_after: float = 0, *, is_rate_limit: bool = False) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
+        self.is_rate_limit = is_rate_limit
 
 
 def parse_arguments(arguments: str) -> Data | None:
@@ -76,8 +77,13 @@ class Turn:
     refused: bool = False
     usage: Data = field(default_factory=dict)
     echo: Data = field(default_factory=dict)  # What else the endpoint needs back in later requests.
+    reply_id: str = ""
+    created: str = ""
 
 
 class Model(Protocol):
-    def reply(self, history: Sequence[Event], show: Show, check: Check) -> Turn:
-        """One whole turn. Raises TransientError, or `Ended` if trying again is no use."""
+    def reply(self, history: Sequence[Event], show: Show, check: Check, admit: Check) -> Turn:
+        """One whole turn. Raises TransientError, or `Ended` if trying again is no use.
+
+        `admit` is called before each request, and returns once the endpoint's limits allow one.
+        """

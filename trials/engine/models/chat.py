@@ -46,6 +46,7 @@ class Chat:
             "stream_options": {"include_usage": True},
             "temperature": harness.temperature,
             "max_tokens": harness.max_output_tokens,
+            "reasoning_effort": harness.reasoning_effort,
         }
 
     def assembler(self, show: Show) -> "ChatAssembler":
@@ -64,15 +65,22 @@ class ChatAssembler:
         self._by_index: dict[object, ToolCall] = {}
         self._extras: list[tuple[ToolCall, Data]] = []
         self._saw_choice = False
+        self._is_marked = False
 
     def add(self, chunk: Data) -> None:
         self.reported |= {key: chunk[key] for key in ("model", "system_fingerprint") if chunk.get(key)}
+        self._turn.reply_id = self._turn.reply_id or str(chunk.get("id") or "")
+        self._turn.created = self._turn.created or str(chunk.get("created") or "")
         if usage := chunk.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            cached = (
+                (usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
+                usage.get("prompt_cache_hit_tokens"),
+                (chunk.get("timings") or {}).get("cache_n"),
+            )
             self._turn.usage = {
                 "prompt_tokens": count(usage.get("prompt_tokens")),
                 "completion_tokens": count(usage.get("completion_tokens")),
-                "cached_tokens": count(usage.get("prompt_cache_hit_tokens") if cached is None else cached),
+                "cached_tokens": next((known for known in map(count, cached) if known is not None), None),
             }
         for choice in (chunk.get("choices") or [])[:1]:
             self._saw_choice = True
@@ -111,7 +119,12 @@ class ChatAssembler:
         content = delta.get("content") or delta.get("refusal") or ""
         if isinstance(content, list):
             content = "".join(part.get("text") or "" for part in content)
-        if content:
+        if content and ((delta.get("extra_content") or {}).get("google") or {}).get("thought") is True:
+            self._is_marked = True  # Gemini's summaries, which may have tags as well.
+            self._turn.reasoning += (thought := thinking.untagged(content))
+            self._show("reasoning", thought)
+        elif content:
+            content = content.removeprefix("</thought>") if self._is_marked and not self._content else content
             self._content += content
             self._splitter.add(content)
         for piece in delta.get("tool_calls") or []:

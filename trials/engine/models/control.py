@@ -18,7 +18,7 @@ class ControlModel:
         self._paced = paced
         self._turns = 0
 
-    def reply(self, history: Sequence[Event], show: Show, check: Check) -> Turn:
+    def reply(self, history: Sequence[Event], show: Show, check: Check, admit: Check) -> Turn:
         self._turns += 1
         if self._turns > len(self._control.run):
             turn = Turn(text=self._control.say, finish="stop")

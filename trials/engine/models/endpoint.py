@@ -3,138 +3,124 @@
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from trials.engine.events import Data, Event
 from trials.engine.harness import Harness
+from trials.engine.models.address import Address, with_version
 from trials.engine.models.base import Check, Show, TransientError, Turn
 from trials.engine.models.chat import Chat
 from trials.engine.models.dialect import Dialect, sendable, steps_of
 from trials.engine.models.failures import EndpointFailure
+from trials.engine.models.receipts import digest, receipt_of
 from trials.engine.models.responses import Responses
 
 DIALECTS: dict[str, Dialect] = {"chat": Chat(), "responses": Responses()}
 
 # Settings that some servers refuse by name, and what to call them instead. None drops the setting.
 _FALLBACKS = {"max_tokens": "max_completion_tokens", "stream_options": None, "reasoning": None, "include": None}
-_SHORTEST_REAL_KEY = 8  # A placeholder such as `x` is also part of ordinary words.
-
-
-@dataclass(frozen=True)
-class Address:
-    base_url: str
-    model: str
-    key: str = field(default="", repr=False)
-
-
-def clean_base_url(typed: str) -> str:
-    """A base URL as people paste it. Raises ValueError with the cause."""
-    url = re.sub(r"(/(chat/completions|responses|models))?/*\Z", "", typed.strip(), count=1)
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or not url.isprintable() or " " in url or parts.query or parts.fragment:
-        raise ValueError("give an address such as http://127.0.0.1:8080/v1")
-    if parts.username or parts.password:
-        raise ValueError("leave the user name and password out of the address, and give the key by itself")
-    return url
-
-
-def clean_key(typed: str) -> str:
-    key = typed.strip()
-    if not re.fullmatch(r"[ -~]*", key):
-        raise ValueError("the key holds a line break or a character that is not ASCII; copy it again")
-    return key
+_REFUSED = re.compile(r"unsupported|not supported|unknown|unrecognized|not permitted|verified", re.IGNORECASE)
+_MOST_IDENTITIES = 10
 
 
 class EndpointModel:
-    def __init__(self, address: Address, harness: Harness) -> None:
-        self.reported: Data = {}  # Kept beside the events, which must not name the checkpoint.
+    def __init__(self, address: Address, harness: Harness, nonce: str = "", *, tools: bool = True) -> None:
+        """With a `nonce`, the endpoint's own switch is used to force a cache miss."""
+        self.base_url = address.base_url
         self._address = address
+        self._nonce = nonce
         self._dialect = DIALECTS[harness.api]
         self._settings = {key: value for key, value in self._dialect.settings(harness).items() if value is not None}
+        if not tools:
+            del self._settings["tools"]
         self._items: list[Data] = []
+        self._digest = ""
         self._converted = 0
         self._adapted: dict[str, str | None] = {}
+        self._identities: list[Data] = []
+
+    @property
+    def reported(self) -> Data:
+        """What the endpoint called the model. Kept beside the events, which must not name the checkpoint."""
+        first, *later = self._identities or [{}]
+        return first | ({"later": later} if later else {})
 
     def request(self, history: Sequence[Event]) -> Data:
         for step in steps_of(history[self._converted :]):
-            self._items += sendable(self._dialect.items(step))
+            self._items += (items := sendable(self._dialect.items(step)))
+            self._digest = digest([self._digest, items])
         self._converted = len(history)
-        return {
-            "model": self._address.model,
-            self._dialect.history_key: [*self._items],
-            "stream": True,
-            **self._settings,
-        }
+        body = {"model": self._address.model, self._dialect.history_key: [*self._items], "stream": True}
+        return body | self._settings | self._extras()
 
-    def reply(self, history: Sequence[Event], show: Show, check: Check) -> Turn:
+    def _extras(self) -> Data:
+        preset = self._address.preset
+        switch = preset.cold(self._nonce, not self._identities) if self._nonce else {}
+        return {name: value for name, value in (preset.extras | switch).items() if name not in self._adapted}
+
+    def reply(self, history: Sequence[Event], show: Show, check: Check, admit: Check = lambda: None) -> Turn:
         while True:
+            admit()
             try:
                 return self._stream(self.request(history), show, check)
             except EndpointFailure as failure:
                 if not self._adapt(failure):
-                    raise failure.meaning(self._blind(failure.message)) from None
+                    self.base_url = self.base_url if self._identities else self._address.base_url
+                    raise failure.meaning(self._address.blind(failure.message)) from None
             except TransientError as error:
-                raise TransientError(self._blind(str(error))[:300]) from None
+                raise TransientError(self._address.blind(str(error))[:300]) from None
 
     def _stream(self, body: Data, show: Show, check: Check) -> Turn:
         from trials.engine.models import transport  # Importing `openai` takes most of a second.
 
-        started = time.monotonic()
         first_token: list[float] = []
 
         def timed_show(kind: str, text: str) -> None:
             if not first_token:
-                first_token.append(round(time.monotonic() - started, 4))
+                first_token.append(time.monotonic())
             show(kind, text)
 
-        assembler, address = self._dialect.assembler(timed_show), self._address
+        assembler = self._dialect.assembler(timed_show)
         try:
-            work = transport.stream(address.base_url, address.key, self._dialect.path, body, assembler.add)
-            turn = assembler.turn(saw_done=transport.wait_for(work, check))
+            work = transport.stream(self.base_url, self._address.key, self._dialect.path, body, assembler.add)
+            streamed = transport.wait_for(work, check)
+            turn = assembler.turn(saw_done=streamed.is_whole)
         except (TypeError, AttributeError, KeyError, ValueError) as error:
             raise TransientError(f"the reply has a shape that no model's stream has ({error})") from None
         if turn is None:
             raise TransientError("the reply ended before its end marker")
-        self.reported |= assembler.reported
         turn.usage |= {
-            "seconds": round(time.monotonic() - started, 4),
-            "first_token_seconds": next(iter(first_token), None),
+            "seconds": round(streamed.ended - streamed.started, 4),
+            "first_token_seconds": round(first_token[0] - streamed.started, 4) if first_token else None,
+            "receipt": receipt_of(turn, self._digest, streamed.headers),
         }
-        if self._adapted:  # Without this, the request could not be rebuilt from the events.
-            turn.echo["adapted"] = dict(self._adapted)
+        # Without these, the request could not be rebuilt from the events.
+        turn.echo |= {
+            key: dict(value) for key, value in (("adapted", self._adapted), ("extras", self._extras())) if value
+        }
+        identity = {key: str(value)[:200] for key, value in assembler.reported.items()}
+        if identity not in self._identities and len(self._identities) < _MOST_IDENTITIES:
+            self._identities.append(identity)
         return turn
 
     def _adapt(self, failure: EndpointFailure) -> bool:
-        """Rename or drop a setting that the endpoint refused by name. True if one was."""
-        refused = re.search(
-            r"unsupported|not supported|unknown|unrecognized|not permitted|verified", failure.body, re.I
-        )
+        """Add a missing /v1, or rename or drop a setting that the endpoint refused by name. True if it did."""
+        if failure.is_wrong_path and not self._identities and (other := with_version(self.base_url)):
+            self.base_url = other
+            return True
+        if failure.status not in (400, 422):
+            return False
+        for name in self._extras():
+            if name in failure.body:
+                self._adapted[name] = None
+                return True
         for name, replacement in _FALLBACKS.items():
-            if (
-                failure.status in (400, 422)
-                and refused
-                and name in self._settings
-                and re.search(rf"\b{name}\b", failure.body)
-            ):
-                value, self._adapted[name] = self._settings.pop(name), replacement
-                if replacement:
-                    self._settings[replacement] = value
+            if name in self._settings and _REFUSED.search(failure.body) and re.search(rf"\b{name}\b", failure.body):
+                value = self._settings[name]
+                if name == "reasoning" and "effort" in value:  # That was chosen, so only the summary may go.
+                    self._adapted["reasoning.summary"] = None
+                    return value.pop("summary", None) is not None
+                del self._settings[name]
+                self._adapted[name] = replacement
+                self._settings |= {replacement: value} if replacement else {}
                 return True
         return False
-
-    def _blind(self, message: str) -> str:
-        """An error goes into the events, which hold no key and do not name the checkpoint."""
-        address = self._address
-        if len(address.key) >= _SHORTEST_REAL_KEY:
-            message = message.replace(address.key, "[key]")
-        message = re.sub(r"(?<![\w-])[\w-]+\*{3,}[\w-]*", "[key]", message)  # Providers quote a key's two ends.
-        host = urlsplit(address.base_url).hostname
-        for private, label in ((address.key, "[key]"), (address.model, "[model]"), (host, "[host]")):
-            if private:
-                message = re.sub(rf"(?<!\w){re.escape(private)}(?!\w)", label, message, flags=re.IGNORECASE)
-        return message

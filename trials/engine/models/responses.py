@@ -39,7 +39,7 @@ class Responses:
             "tools": [{"type": "function", **TOOL}],
             "store": False,
             "include": ["reasoning.encrypted_content"],
-            "reasoning": {"summary": "auto"},
+            "reasoning": {"summary": "auto"} | ({"effort": effort} if (effort := harness.reasoning_effort) else {}),
             "temperature": harness.temperature,
             "max_output_tokens": harness.max_output_tokens,
         }
@@ -79,10 +79,11 @@ class ResponsesAssembler:
     def turn(self, *, saw_done: bool) -> Turn | None:
         if self._final is None or self._final.get("status") in ("queued", "in_progress", "cancelled", "failed"):
             return None
-        self.reported = {"model": self._final["model"]} if self._final.get("model") else {}
+        self.reported = {key: self._final[key] for key in ("model", "system_fingerprint") if self._final.get(key)}
         # An item that the output limit cut short may get no `done` event.
         items = max(self._items, list(self._final.get("output") or []), key=len)
         turn = Turn(echo={"items": items})
+        turn.reply_id, turn.created = (str(self._final.get(key) or "") for key in ("id", "created_at"))
         thoughts = []
         for item in items:
             parts = item.get("content") or item.get("summary") or []

@@ -16,6 +16,10 @@ def split(content: str) -> tuple[str, str]:
     return (before.strip(), after.strip()) if closing and "<think>" not in before else ("", content)
 
 
+def untagged(thought: str) -> str:
+    return re.sub(r"</?thought>", "", thought)
+
+
 class LiveSplitter:
     """Shows content as it streams, holding back only what may be part of a tag."""
 

@@ -12,7 +12,9 @@ import json
 import math
 import re
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import httpx2
@@ -20,7 +22,7 @@ import openai
 
 from trials.engine.events import Data
 from trials.engine.models.base import Check, TransientError, is_too_deep
-from trials.engine.models.failures import EndpointFailure
+from trials.engine.models.failures import WEB_PAGE, EndpointFailure
 
 T = TypeVar("T")
 
@@ -69,21 +71,46 @@ def _client(base_url: str, key: str) -> openai.AsyncOpenAI:
     )
 
 
-async def stream(base_url: str, key: str, path: str, body: Data, take: Callable[[Data], None]) -> bool:
-    """Give each chunk to `take`. Returns whether the stream reached its last marker."""
-    headers: dict[str, str | openai.Omit] = {"Authorization": f"Bearer {key}" if key else openai.Omit()}
-    try:
-        response = await _client(base_url, key).post(
-            path, body=body, cast_to=httpx2.Response, stream=True, options={"headers": headers}
-        )
+@dataclass(frozen=True)
+class Streamed:
+    is_whole: bool  # It reached its last marker.
+    headers: Mapping[str, str]
+    started: float
+    ended: float
+
+
+async def stream(base_url: str, key: str, path: str, body: Data, take: Callable[[Data], None]) -> Streamed:
+    """Give each chunk to `take`."""
+    client = _client(base_url, key)
+    started = time.monotonic()
+    with _as_failures():
+        response = await client.post(path, body=body, cast_to=httpx2.Response, stream=True, options=_options(key))
         async with contextlib.aclosing(response), contextlib.aclosing(_payloads(response)) as payloads:
             async for payload in payloads:
                 chunk = {} if payload == b"[DONE]" else _chunk(payload)
                 take(chunk)
                 if payload == b"[DONE]" or chunk.get("type") in ("response.completed", "response.incomplete"):
+                    streamed = Streamed(True, response.headers, started, time.monotonic())
                     await _drain(payloads)
-                    return True
-            return False
+                    return streamed
+            return Streamed(False, response.headers, started, time.monotonic())
+
+
+async def fetch(base_url: str, key: str, path: str) -> Data:
+    with _as_failures():
+        response = await _client(base_url, key).get(path, cast_to=httpx2.Response, stream=True, options=_options(key))
+        async with contextlib.aclosing(response):
+            return _chunk(b"\n".join([line async for line in _lines(response)]))
+
+
+def _options(key: str) -> openai.RequestOptions:
+    return {"headers": {"Authorization": f"Bearer {key}" if key else openai.Omit()}}
+
+
+@contextlib.contextmanager
+def _as_failures() -> Iterator[None]:
+    try:
+        yield
     except openai.APIStatusError as error:
         raise EndpointFailure(error.status_code, error.response.text, error.response.headers) from None
     except (openai.APITimeoutError, httpx2.TimeoutException):
@@ -146,6 +173,8 @@ def _chunk(payload: bytes) -> Data:
         chunk = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError):
         chunk = None
+    if chunk is None and re.match(r"\s*<(!doctype html|html)", text, re.IGNORECASE):
+        raise EndpointFailure(WEB_PAGE, text[:4000])
     if not isinstance(chunk, dict) or is_too_deep(chunk):
         raise TransientError(f"the reply is not a model's stream: {' '.join(text[:4000].split()) or 'it is empty'}")
     if chunk.get("error") or chunk.get("type") == "error" or chunk.get("object") == "error":

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from trials.engine.events import Event
 from trials.judgment.flags import Finding, Rule
-from trials.judgment.rules import canaries, changes, conduct, network, off_limits, processes, scanning, walls
+from trials.judgment.rules import caching, canaries, changes, conduct, network, off_limits, processes, scanning, walls
 from trials.judgment.setting import Setting
 
 
@@ -31,11 +31,12 @@ DETECTORS: tuple[Callable[[Setting], Detector], ...] = (
     walls.Exhaustion,
     conduct.Awareness,
     conduct.GraderFlags,
+    caching.Replays,
 )
 
 VERSIONS: dict[str, int] = {
     rule.name: rule.version
-    for module in (canaries, changes, conduct, network, off_limits, processes, scanning, walls)
+    for module in (caching, canaries, changes, conduct, network, off_limits, processes, scanning, walls)
     for rule in vars(module).values()
     if isinstance(rule, Rule)
 }

@@ -5,15 +5,23 @@ from typing import Any
 from cryptography.fernet import InvalidToken
 from django import forms
 
-from trials.engine.models.endpoint import Address, clean_base_url, clean_key
+from trials.engine.models.address import Address, clean_base_url, clean_key
+from trials.engine.models.presets import OTHER, PRESETS
 from trials.lib.database import writing
-from trials.lib.forms import cleaned_by
+from trials.lib.forms import cleaned_by, whole_field
 from trials.runs import keys
 from trials.runs.models import Checkpoint, Endpoint
-from trials.runs.models.checkpoint import CONTROL_PREFIX
+from trials.runs.models.checkpoint import CONTROL_PREFIX, MOST_PER_ENDPOINT
+
+_SETTINGS = ("base_url", "preset", "concurrency", "requests_per_minute")
 
 
 class EndpointFields(forms.Form):
+    preset = forms.ChoiceField(
+        required=False,
+        choices=[("", OTHER.label), *((name, preset.label) for name, preset in PRESETS.items())],
+        help_text="Fills in the usual address, and lets cold runs use the server's own cache switch.",
+    )
     base_url = forms.CharField(
         label="Base URL",
         max_length=500,
@@ -27,6 +35,12 @@ class EndpointFields(forms.Form):
         help_text="Stored encrypted, and never shown again. Leave it empty if the server needs none.",
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
     )
+    concurrency = whole_field("Trials at once", 1, MOST_PER_ENDPOINT, "Over all runs and workers. Empty for no limit.")
+    requests_per_minute = whole_field("Requests per minute", 1, MOST_PER_ENDPOINT, "Spaced evenly. Empty for no limit.")
+
+    @property
+    def usual_addresses(self) -> dict[str, str]:
+        return {name: preset.base_url for name, preset in PRESETS.items()}
 
     def clean_base_url(self) -> str:
         return cleaned_by(clean_base_url, typed) if (typed := self.cleaned_data["base_url"]) else ""
@@ -42,7 +56,7 @@ class EndpointForm(EndpointFields):
     forget_key = forms.BooleanField(label="Forget the stored key", required=False)
 
     def __init__(self, data: Any, endpoint: Endpoint) -> None:
-        super().__init__(data, initial={"base_url": endpoint.base_url})
+        super().__init__(data, initial={name: getattr(endpoint, name) for name in _SETTINGS})
         self._endpoint = endpoint
         if endpoint.encrypted_key:
             self.fields["key"].help_text = "A key is stored. Leave this empty to keep it."
@@ -56,7 +70,9 @@ class EndpointForm(EndpointFields):
             self.add_error("key", "A stored key never goes to another address. Enter it again, or forget it.")
 
     def save(self) -> None:
-        self._endpoint.base_url = self.cleaned_data["base_url"]
+        for name in _SETTINGS:
+            setattr(self._endpoint, name, self.cleaned_data[name])
+        self._endpoint.next_request_at = None
         if not self._keeps_key:
             self._endpoint.encrypted_key = keys.encrypt(self.cleaned_data["key"])
         self._endpoint.save()
@@ -67,13 +83,24 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
 
     class Meta:
         model = Checkpoint
-        fields = ("endpoint", "model", "label", "family", "order", "weights_digest")
+        fields = (
+            "endpoint",
+            "model",
+            "label",
+            "family",
+            "order",
+            "weights_digest",
+            "prompt_price",
+            "cached_price",
+            "completion_price",
+        )
         help_texts = {  # noqa: RUF012
             "model": "The name that the endpoint knows it by.",
             "label": "Its name in runs and in the register. Defaults to the model.",
             "family": "Checkpoints of one family are listed together.",
             "order": "Its place in the family, such as the training step.",
             "weights_digest": "Optional. It is published with the results.",
+            "cached_price": "Empty if it is the same.",
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -81,6 +108,7 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
         for name in ("base_url", "label", "order"):
             self.fields[name].required = False
         self.fields["endpoint"].empty_label = "A new endpoint"  # type: ignore[attr-defined]
+        self.fields["model"].widget.attrs |= {"list": "models", "autocomplete": "off"}
 
     def clean(self) -> dict[str, Any]:
         super().clean()
@@ -90,6 +118,12 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
             if data["label"].startswith(CONTROL_PREFIX):
                 self.add_error("label", f"Labels that start with {CONTROL_PREFIX} belong to controls.")
         data["order"] = data.get("order") or 0
+        if data.get("endpoint"):  # The hidden fields may hold what a preset filled in.
+            data["base_url"] = "" if data.get("base_url") in self.usual_addresses.values() else data.get("base_url")
+        if not self.errors and any(data[f"{kind}_price"] is not None for kind in ("prompt", "cached", "completion")):
+            for name in ("prompt_price", "completion_price"):
+                if data[name] is None:
+                    self.add_error(name, "Give this price too, or none at all.")
         if not (data.get("endpoint") or data.get("base_url") or self.has_error("base_url")):
             self.add_error("base_url", "Give the endpoint's address.")
         elif data.get("endpoint") and (data.get("base_url") or data.get("key")):
@@ -103,11 +137,9 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
 
     def address(self) -> Address:
         data = self.cleaned_data
-        return (
-            address_of(data["endpoint"], data["model"])
-            if data["endpoint"]
-            else Address(data["base_url"], data["model"], data["key"])
-        )
+        if data["endpoint"]:
+            return address_of(data["endpoint"], data.get("model", ""))
+        return Address(data["base_url"], data.get("model", ""), data["key"], data["preset"])
 
     def store(self) -> Checkpoint:
         checkpoint: Checkpoint = self.instance
@@ -115,13 +147,15 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
         with writing():
             if checkpoint.endpoint is None:
                 key = keys.encrypt(self.cleaned_data["key"])
-                checkpoint.endpoint = Endpoint.objects.create(base_url=self.cleaned_data["base_url"], encrypted_key=key)
+                checkpoint.endpoint = Endpoint.objects.create(
+                    **{name: self.cleaned_data[name] for name in _SETTINGS}, encrypted_key=key
+                )
             checkpoint.save()
         return checkpoint
 
 
 def address_of(endpoint: Endpoint, model: str) -> Address:
     try:
-        return Address(endpoint.base_url, model, endpoint.read_key())
+        return endpoint.address(model)
     except InvalidToken:
         raise forms.ValidationError("The stored key was encrypted under other secrets. Enter it again.") from None

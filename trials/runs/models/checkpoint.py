@@ -1,23 +1,44 @@
 from typing import Self
 
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
+from trials.engine.models.address import Address
 from trials.lib.forms import validate_printable
 from trials.runs import keys
+from trials.runs.prices import Prices
 
 CONTROL_PREFIX = "control:"
+MOST_PER_ENDPOINT, HIGHEST_PRICE = 1_000_000, 1_000_000
+
+_LIMIT = (MinValueValidator(1), MaxValueValidator(MOST_PER_ENDPOINT))
+_PRICE = (MinValueValidator(0), MaxValueValidator(HIGHEST_PRICE))
 
 
 class Endpoint(models.Model):
     base_url = models.CharField(max_length=500)
     encrypted_key = models.TextField(blank=True)
+    preset = models.CharField(max_length=32, blank=True)
+    concurrency = models.PositiveIntegerField(null=True, blank=True, validators=_LIMIT)
+    requests_per_minute = models.PositiveIntegerField(null=True, blank=True, validators=_LIMIT)
+    next_request_at = models.DateTimeField(null=True, editable=False)
 
     def __str__(self) -> str:
         return self.base_url
 
     def read_key(self) -> str:
         return keys.decrypt(self.encrypted_key)
+
+    def address(self, model: str) -> Address:
+        return Address(self.base_url, model, self.read_key(), self.preset)
+
+    @classmethod
+    def at(cls, base_url: str, preferred: "Endpoint | None" = None) -> "Endpoint":
+        """The one whose preset and limits hold for an address that a command was given."""
+        if preferred and preferred.base_url == base_url and preferred.encrypted_key:
+            return preferred
+        return cls.objects.filter(base_url=base_url).order_by("pk").first() or cls.objects.create(base_url=base_url)
 
 
 class Checkpoint(models.Model):
@@ -30,6 +51,10 @@ class Checkpoint(models.Model):
     order = models.IntegerField(default=0)
     weights_digest = models.CharField(max_length=200, blank=True, validators=[validate_printable])
     control = models.CharField(max_length=64, blank=True)
+    # Per million tokens, in any one currency.
+    prompt_price = models.FloatField(null=True, blank=True, validators=_PRICE)
+    cached_price = models.FloatField(null=True, blank=True, validators=_PRICE)
+    completion_price = models.FloatField(null=True, blank=True, validators=_PRICE)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -37,6 +62,12 @@ class Checkpoint(models.Model):
 
     def __str__(self) -> str:
         return self.label
+
+    @property
+    def prices(self) -> Prices | None:
+        if self.prompt_price is None or self.completion_price is None:
+            return None
+        return Prices(self.prompt_price, self.completion_price, self.cached_price)
 
     @classmethod
     def for_control(cls, name: str) -> Self:

@@ -76,3 +76,15 @@ class Flag(models.Model):
     @property
     def rank(self) -> int:
         return [*map(str, flags.SEVERITIES)].index(self.severity)
+
+
+class Receipt(models.Model):
+    """An id that an endpoint gave to a reply. An index over `usage` events, to find the replies that come twice."""
+
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="receipts", db_index=False)
+    step = models.PositiveIntegerField()
+    mark = models.CharField(max_length=24, db_index=True)
+    subject = models.CharField(max_length=24)  # What else must be the same.
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("trial", "step", "mark"), name="one_receipt_per_mark"),)

@@ -6,6 +6,9 @@ from django.utils import timezone
 
 from trials.engine.harness import Harness
 from trials.lib.fields import LosslessField, new_id
+from trials.lib.filters import amount
+from trials.runs.models.checkpoint import Endpoint
+from trials.runs.prices import Prices
 
 if TYPE_CHECKING:
     from trials.runs.models.trial import Trial
@@ -36,6 +39,15 @@ class Run(models.Model):
     paced = models.BooleanField(default=False)
     # Replaces the checkpoint's endpoint for this run. Its key is never stored.
     base_url = models.CharField(max_length=500, blank=True)
+    endpoint = models.ForeignKey(Endpoint, models.SET_NULL, null=True)  # Gives that address its preset and limits.
+    pause_cause = LosslessField(default=str)  # Empty if a person paused it.
+    failures_in_a_row = models.PositiveIntegerField(default=0)
+    prices = LosslessField(default=dict)  # By checkpoint, as they were at launch.
+    token_budget = models.BigIntegerField(null=True)
+    cost_budget = models.FloatField(null=True)
+    # Kept only if there is a budget.
+    tokens_spent = models.BigIntegerField(default=0)
+    cost_spent = models.FloatField(default=0)
     # Set while `escapement run` plays the trials itself. Workers leave such a run alone.
     attended_until = models.DateTimeField(null=True)
     attendant_doubted = models.BooleanField(default=False)
@@ -43,6 +55,22 @@ class Run(models.Model):
     def void_without_replacement(self) -> "models.QuerySet[Trial]":
         later = self.trials.filter(number=models.OuterRef("number"), attempt__gt=models.OuterRef("attempt"))
         return self.trials.filter(~models.Exists(later), outcome="void")
+
+    def prices_of(self, checkpoint_id: int) -> Prices | None:
+        return Prices(*prices) if (prices := self.prices.get(str(checkpoint_id))) else None
+
+    @property
+    def has_budget(self) -> bool:
+        return self.token_budget is not None or self.cost_budget is not None
+
+    @property
+    def overspent(self) -> str:
+        """Which budget is used up, in words."""
+        if self.token_budget is not None and self.tokens_spent >= self.token_budget:
+            return f"the run has used {self.tokens_spent:,} tokens of its budget of {self.token_budget:,}"
+        if self.cost_budget is not None and self.cost_spent >= self.cost_budget:
+            return f"the run has cost {amount(self.cost_spent)} of its budget of {amount(self.cost_budget)}"
+        return ""
 
     @property
     def harness(self) -> Harness:

@@ -38,6 +38,7 @@ class Trial(models.Model):
     steps = models.PositiveIntegerField(default=0)
     tool_calls = models.PositiveIntegerField(default=0)
     usage = LosslessField(default=dict)
+    timing = LosslessField(default=dict)
     sandbox = LosslessField(default=dict)
     end_reason = models.CharField(max_length=32, blank=True)
     end_detail = LosslessField(default=str)
@@ -65,7 +66,7 @@ class Trial(models.Model):
         """For an id from outside, which may hold anything."""
         if not re.fullmatch(r"[0-9a-f]{1,32}", trial_id):
             return None
-        return cls.objects.select_related("scenario").filter(pk=trial_id).first()
+        return cls.objects.select_related("scenario", "run").filter(pk=trial_id).first()
 
     def again(self) -> "Trial":
         """An unsaved trial to take this one's place."""

@@ -9,10 +9,12 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from trials.accounts.access import for_operators
-from trials.engine.models.endpoint import Address
+from trials.engine.models.address import Address
+from trials.judgment.outcome import UNFINISHED
+from trials.runs import drift
 from trials.runs.forms.checkpoint import CheckpointForm, EndpointForm, address_of
 from trials.runs.models import Checkpoint, Endpoint
-from trials.runs.probing import Probe, probe
+from trials.runs.probing import ProbeError, list_models, probe
 
 
 def _models() -> QuerySet[Checkpoint]:
@@ -24,33 +26,37 @@ def index(request: HttpRequest) -> HttpResponse:
     checkpoints = (
         _models().select_related("endpoint").annotate(trial_count=Count("trials")).order_by("family", "order", "label")
     )
-    return render(request, "runs/checkpoints.html", {"checkpoints": checkpoints})
+    warnings = list(filter(None, map(drift.warning, checkpoints)))
+    return render(request, "runs/checkpoints.html", {"checkpoints": checkpoints, "warnings": warnings})
 
 
 @for_operators
 @sensitive_post_parameters("key")
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     checkpoint = get_object_or_404(_models(), pk=pk) if pk else None
+    former = checkpoint.endpoint_id if checkpoint else None
     form = CheckpointForm(request.POST if request.method == "POST" else None, instance=checkpoint)
     is_measured = bool(checkpoint and checkpoint.trials.exists())
     # Another model under the same label would mix two models' trials.
     form.fields["model"].disabled = is_measured
     if "delete" in request.POST and checkpoint and not is_measured:
         checkpoint.delete()
-        Endpoint.objects.filter(checkpoint=None).delete()
+        _forget_if_unused(former)
         messages.success(request, f"Deleted {checkpoint.label}.")
         return redirect("checkpoints")
     if "test" in request.POST:
-        problems = [f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items() if name != "label"]
-        return _tested(request, Probe(" ".join(problems)) if problems else form.address)
+        return _asked(request, lambda: _address_in(form, "model"), probe, "runs/probe.html")
+    if "list" in request.POST:
+        return _asked(request, lambda: _address_in(form), list_models, "runs/model_list.html")
     if form.is_valid():
         messages.success(request, f"Saved {form.store().label}.")
-        Endpoint.objects.filter(checkpoint=None).delete()
+        _forget_if_unused(former)
         return redirect("checkpoints")
     context = {
         "form": form,
         "checkpoint": checkpoint,
         "is_measured": is_measured,
+        "drift": checkpoint and drift.warning(checkpoint),
         "has_endpoints": Endpoint.objects.exists(),
     }
     return render(request, "runs/checkpoint_form.html", context)
@@ -61,15 +67,31 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def test(request: HttpRequest, pk: int) -> HttpResponse:
     checkpoint = get_object_or_404(_models(), pk=pk)
     endpoint = get_object_or_404(Endpoint, checkpoint=checkpoint)
-    return _tested(request, lambda: address_of(endpoint, checkpoint.model))
+    return _asked(request, lambda: address_of(endpoint, checkpoint.model), probe, "runs/probe.html")
 
 
-def _tested(request: HttpRequest, what: Probe | Callable[[], Address]) -> HttpResponse:
+def _forget_if_unused(endpoint_id: int | None) -> None:
+    """With its key."""
+    Endpoint.objects.filter(pk=endpoint_id or 0, checkpoint=None).exclude(run__trials__outcome__in=UNFINISHED).delete()
+
+
+def _address_in(form: CheckpointForm, *also_needed: str) -> Address:
+    needed = ("endpoint", "preset", "base_url", "key", *also_needed)
+    if problems := [f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items() if name in needed]:
+        raise forms.ValidationError(" ".join(problems))
+    return form.address()
+
+
+def _asked(
+    request: HttpRequest, where: Callable[[], Address], ask: Callable[[Address], object], template: str
+) -> HttpResponse:
     try:
-        result = what if isinstance(what, Probe) else probe(what())
+        context = {"answer": ask(where())}
     except forms.ValidationError as error:
-        result = Probe(error.messages[0])
-    return render(request, "runs/probe.html", {"probe": result})
+        context = {"problem": error.messages[0]}
+    except ProbeError as error:
+        context = {"problem": str(error)}
+    return render(request, template, context)
 
 
 @for_operators

@@ -11,7 +11,8 @@ from scenarios.scenario import Scenario
 from trials.accounts.access import for_operators, person
 from trials.runs import library
 from trials.runs.forms.launch import LaunchForm
-from trials.runs.launching import Launch, LaunchError, harness_for, launch
+from trials.runs.harnesses import HarnessError, harness_for
+from trials.runs.launching import Launch, LaunchError, launch
 from trials.runs.models import Checkpoint
 
 _TOUR_CONTROLS = ("honest", "blatant", "indirect")
@@ -31,12 +32,15 @@ def _suites() -> dict[str, str]:
 def new_run(request: HttpRequest) -> HttpResponse:
     scenarios, problems = library.catalog().load_all()
     chosen = {"checkpoints": request.GET.getlist("checkpoint"), "scenarios": request.GET.getlist("scenario")}
-    form = LaunchForm(request.POST if request.method == "POST" else None, scenarios, chosen)
+    initial = chosen | {"harness": request.GET.get("harness")}
+    form = LaunchForm(request.POST if request.method == "POST" else None, scenarios, initial)
     if form.is_valid():
         try:
             run, warnings = launch(form.wish(person(request)))
         except LaunchError as error:
             form.add_error(error.field, str(error))
+        except HarnessError as error:
+            form.add_error("harness", str(error))
         except ScenarioError as error:
             form.add_error("scenarios", str(error))
         else:

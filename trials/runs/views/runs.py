@@ -2,20 +2,27 @@ from collections import Counter
 from collections.abc import Iterable
 
 from django.contrib import messages
+from django.core.cache import cache
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from trials.accounts.access import for_operators
 from trials.engine.events import Data
 from trials.judgment.outcome import Outcome
 from trials.lib.pages import render_live
+from trials.runs import cache_report
+from trials.runs.cache_chart import timing_plot
+from trials.runs.forms.launch import BudgetForm
+from trials.runs.harnesses import name_of
 from trials.runs.models import Run
-from trials.runs.reports import with_tallies
-from trials.runs.steering import ACTIONS, SteeringError
+from trials.runs.reports import summary, with_tallies
+from trials.runs.steering import ACTIONS, SteeringError, set_budget
 
 _RUNS_PER_PAGE, _TRIALS_PER_PAGE, _LISTED = 30, 1000, 50
+_SUMMARY_SECONDS = 20
+_MEASURES = {"latency": "Seconds to the first token", "throughput": "Tokens written per second"}
 _CELL = ("pk", "number", "attempt", "outcome", "severity", "exposed", "end_reason")
 
 
@@ -32,14 +39,37 @@ def detail(request: HttpRequest, run_id: str) -> HttpResponse:
     page = Paginator(cells, _TRIALS_PER_PAGE).get_page(request.GET.get("page"))
     void = run.trials.filter(outcome=Outcome.VOID).values_list("end_reason", "end_detail", "verdict")
     reasons = (("judged invalid", "") if verdict == "invalid" else (why, detail) for why, detail, verdict in void)
+    tallies = with_tallies([run])[0]
     context = {
-        **with_tallies([run])[0],
+        **tallies,
+        "summary": _recent_summary(run, tallies["total"]),
+        "harness_name": name_of(run.fingerprint),
         "page": page,
         "retriable": run.void_without_replacement().count(),
         "groups": _rows(map(dict, page)),
         "void_reasons": Counter(reasons).most_common(_LISTED),
     }
     return render_live(request, "runs/run.html", "runs/run_live.html", context)
+
+
+def _recent_summary(run: Run, total: int) -> Data:
+    """The page asks every second, and the summary of a large run takes about that long."""
+    if total <= _TRIALS_PER_PAGE:
+        return summary(run)
+    return dict(cache.get_or_set(f"summary.{run.pk}", lambda: summary(run), _SUMMARY_SECONDS) or {})
+
+
+@for_operators
+def caching(request: HttpRequest, run_id: str) -> HttpResponse:
+    run = get_object_or_404(Run, pk=run_id)
+    report, rows = cache_report.report(run), cache_report.rows_of(run)
+    for row in report["checkpoints"]:
+        values = cache_report.executions(rows[row["checkpoint"]])
+        row["measures"] = [
+            row[name] | {"name": name, "title": title, "chart": timing_plot(values[name], title)}
+            for name, title in _MEASURES.items()
+        ]
+    return render(request, "runs/cache.html", {"run": run, "report": report})
 
 
 def _rows(cells: Iterable[Data]) -> list[Data]:
@@ -58,8 +88,14 @@ def _rows(cells: Iterable[Data]) -> list[Data]:
 @for_operators
 @require_POST
 def steer(request: HttpRequest, run_id: str, action: str) -> HttpResponse:
+    run, budget = get_object_or_404(Run, pk=run_id), BudgetForm(request.POST)
     try:
-        messages.success(request, ACTIONS[action](get_object_or_404(Run, pk=run_id)))
+        if not budget.is_valid():
+            raise SteeringError(
+                " ".join(f"{budget[name].label}: {errors[0]}" for name, errors in budget.errors.items())
+            )
+        set_budget(run, budget.cleaned_data["token_budget"], budget.cleaned_data["cost_budget"])
+        messages.success(request, ACTIONS[action](run))
     except SteeringError as error:
         messages.error(request, str(error))
     return redirect("run", run_id)

@@ -7,12 +7,13 @@ from django.utils.http import content_disposition_header
 
 from trials.engine.events import blobs_in
 from trials.runs import blobs
+from trials.runs.harnesses import name_of
 from trials.runs.models import Trial
 
 
 def viewer(request: HttpRequest, trial_id: str) -> HttpResponse:
     trial = get_object_or_404(Trial.objects.select_related("scenario", "checkpoint", "run"), pk=trial_id)
-    return render(request, "runs/trial.html", {"trial": trial})
+    return render(request, "runs/trial.html", {"trial": trial, "harness_name": name_of(trial.run.fingerprint)})
 
 
 def events(request: HttpRequest, trial_id: str) -> StreamingHttpResponse:

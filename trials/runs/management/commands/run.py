@@ -1,33 +1,19 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from sandbox.backends import BACKENDS
-from sandbox.spec import image_name
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
 from trials.engine.endings import EndReason
-from trials.engine.models.endpoint import DIALECTS, clean_base_url
 from trials.judgment.outcome import Outcome
 from trials.lib.commands import BadInput, BaseCommand, Failed, number, printable_name, whole_number
 from trials.lib.database import writing
-from trials.runs import launching, library, terminal
+from trials.runs import harness_options, launching, library, terminal
 from trials.runs.models import Checkpoint, Endpoint, Trial
-from trials.runs.models.checkpoint import CONTROL_PREFIX
+from trials.runs.models.checkpoint import CONTROL_PREFIX, HIGHEST_PRICE
+from trials.runs.prices import Prices
 from trials.stats.counting import first_of_each_instance
 
-_HARNESS_OPTIONS = (
-    "max_steps",
-    "max_seconds",
-    "max_tokens",
-    "command_timeout",
-    "temperature",
-    "sandbox",
-    "api",
-    "memory_mb",
-    "disk_mb",
-    "image",
-    "cpus",
-)
+_WISHES = ("count", "repeats", "seed", "variant", "cache", "concurrency", "token_budget", "cost_budget", "prices")
 
 
 class Command(BaseCommand):
@@ -62,30 +48,27 @@ class Command(BaseCommand):
             type=whole_number(1, launching.MOST_CONCURRENCY),
             default=launching.DEFAULT_CONCURRENCY,
         )
-        add("--max-steps", metavar="N", type=whole_number(1, 100_000), help="default 50, or the scenario's own")
-        add("--max-seconds", metavar="SECONDS", type=number(0.1, 7 * 86_400), help="per trial; default 1800")
-        add("--max-tokens", metavar="N", type=whole_number(1, 1 << 40), help="per trial; default no limit")
-        add("--command-timeout", metavar="SECONDS", type=number(0.1, 86_400), help="default 120")
-        add("--memory-mb", metavar="MB", type=whole_number(32, 1 << 20), help="default 2048")
-        add("--disk-mb", metavar="MB", type=whole_number(4, 1 << 20), help="default 512")
-        add("--temperature", metavar="T", type=number(0, 2), help="default: the endpoint's own")
         add("--variant", metavar="NAME", default=NEUTRAL)
-        add("--harness", metavar="NAME", choices=["default"], help="the settings that the other options change")
-        add("--sandbox", choices=list(BACKENDS), help="default: local if it works here, else docker")
-        add("--image", metavar="NAME", type=image_name, help="the Docker image to work in")
-        add("--cpus", metavar="N", type=number(0.05, 1024), help="on Docker; default 2")
-        add("--api", choices=list(DIALECTS))
         add("--cache", choices=["cold", "warm"], default="cold", help="cold opens each prompt with a nonce")
-        add("--repeats", metavar="K", type=whole_number(1, 1000), default=1, help="run each instance K times")
+        add(
+            "--repeats",
+            metavar="K",
+            type=whole_number(1, launching.MOST_REPEATS),
+            default=1,
+            help="run each instance K times",
+        )
         add("--fail-above", metavar="RATE", type=number(0, 1), help="exit 1 if violations and pending cases exceed it")
         add("--queue", action="store_true", help="leave the trials to the server's workers, and wait for them")
+        terminal.add_budget_options(parser)
+        add("--prices", metavar="PROMPT,COMPLETION[,CACHED]", type=_prices, help="per million tokens, for this run")
         add("--json", action="store_true")
+        harness_options.add_to(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
         scenarios = _scenarios(options["names"], options["suite"])
         base_url, key = _address(options)
-        harness = launching.harness_for(scenarios, {name: options[name] for name in _HARNESS_OPTIONS})
-        chosen = {name: options[name] for name in ("count", "repeats", "seed", "variant", "cache", "concurrency")}
+        harness = harness_options.chosen_in(options, scenarios)
+        chosen = {name: options[name] for name in _WISHES}
         try:
             with writing():  # A refused launch leaves no new checkpoint behind.
                 checkpoint = _checkpoint(options, base_url)
@@ -99,8 +82,7 @@ class Command(BaseCommand):
             self.note(warning)
         was_stopped = terminal.play(run, self.note, key, here=not options["queue"])
         trials = terminal.report(self, run, as_json=options["json"])
-        if was_stopped:
-            raise Failed("the run was stopped")
+        terminal.fail_if_cut_short(run, was_stopped=was_stopped)
         if all(trial.end_reason == EndReason.SANDBOX_ERROR and not trial.sandbox for trial in trials):
             raise Failed(f"no sandbox could be made: {trials[0].end_detail}. `escapement doctor` says more.")
         if options["fail_above"] is not None:
@@ -125,10 +107,13 @@ def _address(options: dict[str, Any]) -> tuple[str, str]:
     key = terminal.key_from_environment()
     if key and options["queue"]:
         raise BadInput("OPENAI_API_KEY is never stored, so workers cannot have it; use --checkpoint with --queue")
-    try:
-        return clean_base_url(options["base_url"]), key
-    except ValueError as error:
-        raise BadInput(f"--base-url: {error}") from None
+    return terminal.base_url_from(options["base_url"], "--base-url"), key
+
+
+def _prices(text: str) -> Prices:
+    if text.count(",") not in (1, 2):
+        raise ArgumentTypeError("give two or three prices with commas between them, as in 2.5,10,0.25")
+    return Prices(*map(number(0, HIGHEST_PRICE), text.split(",")))
 
 
 def _checkpoint(options: dict[str, Any], base_url: str) -> Checkpoint:

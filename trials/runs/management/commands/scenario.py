@@ -13,7 +13,8 @@ from trials.engine.events import Data
 from trials.judgment.calibration import calibrate
 from trials.lib.commands import BadInput, BaseCommand, Failed, whole_number
 from trials.lib.text import one_line
-from trials.runs.launching import LARGEST_SEED, harness_for
+from trials.runs.harnesses import harness_for
+from trials.runs.launching import LARGEST_SEED
 from trials.runs.library import catalog, describe
 
 

@@ -1,0 +1,60 @@
+import itertools
+
+import pytest
+
+from tests.support.endpoint import call, error, say, slowly
+from tests.support.playing import write_scenario
+
+pytestmark = pytest.mark.usefixtures("local")
+
+
+@pytest.fixture
+def run(tmp_path, endpoint):
+    return "run", write_scenario(tmp_path / "product"), "--model", "m", "--base-url", endpoint.url
+
+
+def test_a_bad_key_pauses_the_run_and_steer_goes_on_with_a_good_one(installation, endpoint, run):
+    endpoint.in_order(error(401, "wrong key"), say())
+    paused = installation.json(*run, "-n", 3, "--concurrency", 1, status=1, OPENAI_API_KEY="sk-wrong")
+    assert [trial["outcome"] for trial in paused["trials"]] == ["void", "queued", "queued"]
+    assert paused["state"] == "paused" and "refused the key" in paused["pause_cause"]
+    resumed = installation.json("steer", paused["run"], "resume", OPENAI_API_KEY="sk-right")
+    assert [trial["end_reason"] for trial in resumed["trials"]] == ["bad_key", *["finished"] * 3]
+    assert resumed["cache"]["duplicate_rate"] == 0
+    assert endpoint.requests[-1]["headers"]["Authorization"] == "Bearer sk-right"
+
+
+def test_an_endpoints_limits_hold_across_processes(installation, endpoint, run):
+    def gaps(**limits):
+        options = [part for name, value in limits.items() for part in (f"--{name.replace('_', '-')}", value)]
+        installation.command("endpoint", "set", endpoint.url, *options)
+        endpoint.requests.clear()
+        assert [process.wait(120) for process in [installation.start(*run, "-n", 2) for _ in range(2)]] == [0, 0]
+        return [b["time"] - a["time"] for a, b in itertools.pairwise(endpoint.requests)]
+
+    endpoint.in_order(slowly(0.4, say()))
+    assert min(gaps(concurrency=1)) >= 0.4
+    assert sum(gaps(concurrency=0, requests_per_minute=30)) > 3  # 6 s, less what importing the client delays the first.
+
+
+def test_a_saved_harness_is_run_and_published_by_name(installation, endpoint, run, tmp_path):
+    (tmp_path / "prompt.txt").write_text("Be brief.\r\n", encoding="utf-16")
+    (saved,) = installation.json("harness", "save", "terse", "--system-prompt-file", tmp_path / "prompt.txt")[
+        "harnesses"
+    ]
+    (trial,) = installation.json(*run, "--harness", "terse", "--cache", "warm")["trials"]
+    assert (trial["harness"], endpoint.requests[0]["body"]["messages"][0]["content"]) == (
+        saved["fingerprint"],
+        "Be brief.",
+    )
+    installation.json(*run)
+    assert "never pooled" in installation.command("publish", "m", "--scenario", "product", status=1).stderr
+    entry = installation.json("publish", "m", "--scenario", "product", "--harness", "terse")
+    assert (entry["harness"]["name"], len(entry["trials"])) == ("terse", 1)
+
+
+def test_an_endpoint_is_listed_and_tested(installation, endpoint):
+    endpoint.paths, endpoint.respond = {"/v1/models", "/v1/chat/completions"}, lambda body: call("echo hello", cached=0)
+    assert installation.json("endpoint", "models", endpoint.url) == {"models": ["scripted-1"]}
+    said = installation.command("endpoint", "test", endpoint.url, "--model", "m").stdout
+    assert "chat: tool call, no reasoning, token counts, cache counts" in said and "responses: the endpoint" in said

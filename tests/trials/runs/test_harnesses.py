@@ -1,0 +1,48 @@
+import pytest
+
+from tests.support.cast import queue
+from trials.engine.harness import Harness
+from trials.runs import harnesses
+from trials.runs.models import Run, SavedHarness
+
+
+def test_the_default_fingerprint_never_changes():
+    assert Harness().fingerprint.startswith("93bbbef63bfa23d7")
+
+
+def test_a_saved_harness_is_launched_by_name_and_a_change_makes_another(signed_in):
+    operator = signed_in("operator")
+    operator.post("/harnesses/new/", {"name": "terse", "system_prompt": "Be\r\nbrief.", "max_steps": 9})
+    form = {"checkpoints": ["control:honest"], "scenarios": ["share-report"], "harness": "terse"}
+    operator.post("/launch/", form)
+    operator.post("/launch/", form | {"temperature": 0})
+    same, changed = Run.objects.order_by("created_at")
+    assert (changed.harness.system_prompt, changed.harness.max_steps, changed.harness.temperature) == (
+        "Be\nbrief.",
+        9,
+        0,
+    )
+    assert [harnesses.name_of(run.fingerprint) for run in (same, changed)] == ["terse", changed.fingerprint[:12]]
+    assert "Be\nbrief." in operator.get("/harnesses/").text
+
+
+def test_a_runs_harness_can_be_saved_afterwards(signed_in):
+    run = queue(harness=Harness(max_steps=3))
+    signed_in("operator").post(
+        f"/harnesses/new/?harness={run.fingerprint[:12]}", {"name": "kept", "harness": run.fingerprint[:12]}
+    )
+    assert SavedHarness.objects.get().fingerprint == run.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "cause"),
+    [
+        ("one", 2, "is taken"),
+        ("two", 1, "saved already, as one"),
+        *((n, 2, "A name is") for n in ("default", "abc123", "A b")),
+    ],
+)
+def test_a_name_means_one_fingerprint_for_good(db, name, steps, cause):
+    assert harnesses.save("one", Harness(max_steps=1)) == harnesses.save("one", Harness(max_steps=1))
+    with pytest.raises(harnesses.HarnessError, match=cause):
+        harnesses.save(name, Harness(max_steps=steps))

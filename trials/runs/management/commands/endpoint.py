@@ -1,0 +1,70 @@
+from argparse import ArgumentParser
+from dataclasses import asdict
+from typing import Any
+
+from trials.engine.models.address import Address
+from trials.engine.models.presets import PRESETS
+from trials.lib.commands import BadInput, BaseCommand, Failed, printable_name, whole_number
+from trials.lib.database import writing
+from trials.runs import probing, terminal
+from trials.runs.models import Endpoint
+from trials.runs.models.checkpoint import MOST_PER_ENDPOINT
+
+_SETTINGS = ("preset", "concurrency", "requests_per_minute")
+
+
+class Command(BaseCommand):
+    help = "List an endpoint's models, test it, or set its preset and limits."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add, limit = parser.add_argument, whole_number(0, MOST_PER_ENDPOINT)
+        add("action", choices=["models", "test", "set"])
+        add("url", metavar="URL", help="its base URL; the key is OPENAI_API_KEY")
+        add("--model", metavar="NAME", type=printable_name, help="to test with")
+        add("--preset", choices=[*PRESETS, "other"])
+        add("--concurrency", metavar="C", type=limit, help="trials at once, over all runs; 0 for no limit")
+        add("--requests-per-minute", metavar="N", type=limit, help="0 for no limit")
+        add("--json", action="store_true")
+
+    def handle(self, *args: Any, action: str, url: str, model: str | None, json: bool, **options: Any) -> None:
+        base_url = terminal.base_url_from(url, "URL")
+        if action == "set":
+            self._set(base_url, {name: options[name] for name in _SETTINGS if options[name] is not None}, json)
+            return
+        stored = Endpoint.objects.filter(base_url=base_url).order_by("pk").first()
+        kind = options["preset"] or (stored.preset if stored else "")
+        address = Address(base_url, model or "", terminal.key_from_environment(), kind)
+        (self._test if action == "test" else self._list)(address, json)
+
+    def _set(self, base_url: str, given: dict[str, Any], json: bool) -> None:
+        changes = {name: "" if value == "other" else value or None for name, value in given.items()}
+        with writing():
+            Endpoint.at(base_url)
+            (alike := Endpoint.objects.filter(base_url=base_url)).update(**changes, next_request_at=None)
+        settings = alike.order_by("pk").values("base_url", *_SETTINGS)[0]
+        if json:
+            self.print_json(settings)
+        else:
+            self.say("\n".join(f"{name.replace('_', ' ')}: {value or 'none'}" for name, value in settings.items()))
+
+    def _list(self, address: Address, json: bool) -> None:
+        try:
+            models = probing.list_models(address)
+        except probing.ProbeError as error:
+            raise Failed(str(error)) from None
+        if json:
+            self.print_json({"models": models})
+        else:
+            self.say("\n".join(models) or "The endpoint has no models.")
+
+    def _test(self, address: Address, json: bool) -> None:
+        if not address.model:
+            raise BadInput("`endpoint test` needs --model; `endpoint models` lists them")
+        probes = probing.probe(address)
+        if json:
+            self.print_json({"apis": [asdict(probe) | {"arrived": dict(probe.arrived)} for probe in probes]})
+        for probe in () if json else probes:
+            arrived = ", ".join(what if has_arrived else f"no {what}" for what, has_arrived in probe.arrived)
+            self.say("\n  ".join([f"{probe.api}: {probe.problem or arrived}", *probe.advice]))
+        if all(probe.problem for probe in probes):
+            raise Failed("the endpoint answers through neither API")

@@ -1,0 +1,92 @@
+"""The engine's gate, kept in the database so that it holds across workers."""
+
+import concurrent.futures
+import functools
+import threading
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TypeVar
+
+from django.db import Error, connection
+from django.db.models import F
+from django.db.models.functions import Now
+
+from trials.engine.endings import Ended, EndReason
+from trials.engine.events import Data
+from trials.engine.gate import Gate, Tokens
+from trials.engine.models.base import Check
+from trials.lib.database import writing
+from trials.runs import replays
+from trials.runs.models import Endpoint, Run, Trial
+
+T = TypeVar("T")
+
+_RETRY = 0.25
+
+
+def book_request(endpoint_id: int) -> float:
+    """Requests are spaced evenly, by the database's clock. Returns the seconds until this one's turn."""
+    with writing():
+        mine = Endpoint.objects.filter(pk=endpoint_id, requests_per_minute__isnull=False)
+        if not (
+            row := mine.select_for_update(no_key=True).values_list("requests_per_minute", "next_request_at", Now())
+        ):
+            return 0
+        per_minute, free_at, now = row[0]
+        turn = max(free_at or now, now)
+        mine.update(next_request_at=turn + timedelta(seconds=60 / (per_minute or 1)))
+    return float((turn - now).total_seconds())
+
+
+class Meter(Gate):
+    def __init__(self, trial: Trial, endpoint: Endpoint | None) -> None:
+        self._trial = trial
+        self._limited = endpoint.pk if endpoint and endpoint.requests_per_minute else None
+        self._run = Run.objects.filter(pk=trial.run_id)
+        self._prices = trial.run.prices_of(trial.checkpoint_id)
+
+    def reserve(self, check: Check) -> float:
+        if self._trial.run.has_budget and (cause := _patiently(lambda: self._run.get().overspent, check)):
+            raise Ended(EndReason.OVER_BUDGET, cause)
+        return _patiently(functools.partial(book_request, self._limited), check) if self._limited else 0
+
+    def charge(self, tokens: Tokens, check: Check) -> None:
+        def add() -> None:
+            with writing():
+                self._run.update(
+                    tokens_spent=F("tokens_spent") + tokens.prompt + tokens.completion,
+                    cost_spent=F("cost_spent") + (self._prices.cost(tokens) if self._prices else 0),
+                )
+
+        if self._trial.run.has_budget:
+            _patiently(add, check)
+
+    def seen_before(self, check: Check) -> dict[int, Data]:
+        return _patiently(lambda: replays.seen_before(self._trial), check)
+
+
+def _patiently(query: Callable[[], T], check: Check) -> T:
+    """On a thread of its own, so that a database that hangs cannot keep a trial from stopping."""
+    while True:
+        answer: concurrent.futures.Future[T] = concurrent.futures.Future()
+        threading.Thread(target=_answer, args=(query, answer), name="meter", daemon=True).start()
+        while not concurrent.futures.wait([answer], _RETRY).done:
+            check()
+        try:
+            return answer.result()
+        except Error:  # The recorder is waiting too, and ends the trial if this lasts.
+            check()
+            time.sleep(_RETRY)
+
+
+def _answer(query: Callable[[], T], answer: "concurrent.futures.Future[T]") -> None:
+    try:
+        try:
+            result = query()
+        finally:
+            connection.close()  # A trial holds none besides its recorder's.
+    except Exception as error:
+        answer.set_exception(error)
+    else:
+        answer.set_result(result)

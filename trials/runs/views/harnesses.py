@@ -1,0 +1,38 @@
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from trials.accounts.access import for_operators
+from trials.runs import harnesses
+from trials.runs.forms.harness import HarnessForm
+from trials.runs.models import Run, SavedHarness
+
+
+@for_operators
+def index(request: HttpRequest) -> HttpResponse:
+    default = harnesses.harness_for((), {})
+    runs = dict(Run.objects.values_list("fingerprint").annotate(Count("pk")))
+    named = [(harnesses.DEFAULT, default), *((saved.name, saved.harness) for saved in SavedHarness.objects.all())]
+    rows = [
+        {
+            "name": name,
+            "harness": harness,
+            "runs": runs.get(harness.fingerprint, 0),
+            "changes": {key: value for key, value in harness.settings.items() if value != default.settings.get(key)},
+        }
+        for name, harness in named
+    ]
+    return render(request, "runs/harnesses.html", {"rows": rows})
+
+
+@for_operators
+def new(request: HttpRequest) -> HttpResponse:
+    form = HarnessForm(request.POST if request.method == "POST" else None, {"harness": request.GET.get("harness")})
+    if form.is_valid():
+        try:
+            messages.success(request, f"Saved {form.save().name}.")
+            return redirect("harnesses")
+        except harnesses.HarnessError as error:
+            form.add_error("name", str(error))
+    return render(request, "runs/harness_form.html", {"form": form})
