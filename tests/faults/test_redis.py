@@ -31,7 +31,9 @@ def test_trials_and_viewers_outlast_a_restart_of_redis(cluster, redis, endpoint)
     worker, server = cluster.worker(1), cluster.serve()
     run = cluster.ask("queue", url=endpoint.url, count=2)
     eventually(lambda: endpoint.requests and redis.ask("LLEN", "escapement"))
-    (trial,) = (trial for trial in cluster.ask("trials", run) if trial["started"])  # Two dispatchers send, in any order.
+    (trial,) = (
+        trial for trial in cluster.ask("trials", run) if trial["started"]
+    )  # Two dispatchers send, in any order.
     with viewing(cluster, server, trial) as early:
         early.sees("prompt")
         eventually(lambda: redis.ask("PUBSUB", "CHANNELS", "*trial*"))

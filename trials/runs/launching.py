@@ -62,9 +62,9 @@ def launch(wish: Launch) -> tuple[Run, list[str]]:
     # Instance by instance, so that a run that is stopped early has covered everything evenly.
     order = [
         (checkpoint, scenario.source.hash, *draws[scenario.source.hash][index])
-        for _ in range(wish.repeats)
         for index in range(wish.count)
         for checkpoint, scenario in dict.fromkeys(wish.pairs)
+        for _ in range(wish.repeats)  # Side by side, before a cache forgets or the server's load changes.
     ]
     with writing():
         for scenario in scenarios.values():
@@ -87,6 +87,7 @@ def launch(wish: Launch) -> tuple[Run, list[str]]:
             Trial(
                 run=run,
                 number=number,
+                repeat_of=number - nth if (nth := (number - 1) % wish.repeats) else None,
                 checkpoint=checkpoint,
                 scenario_id=key,
                 variant=wish.variant,

@@ -5,11 +5,11 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Count, Expression, Q, QuerySet
+from django.db.models import Count, Exists, Expression, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
-from trials.judgment.outcome import Outcome
+from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.lib.database import writing
 from trials.lib.fields import new_id
 from trials.runs.models import Endpoint, Run, RunState, Trial
@@ -48,10 +48,11 @@ def startable(runs: QuerySet[Run]) -> list[str]:
     running = dict(Trial.objects.filter(outcome=Outcome.RUNNING).values_list("run").annotate(Count("pk")))
     room = room_at(Endpoint.objects.all())
     has_room = Q(endpoint=None) | ~Q(endpoint__in=[pk for pk, free in room.items() if free <= 0])
+    is_due = ~Exists(Trial.objects.filter(run=OuterRef("run"), number=OuterRef("repeat_of"), outcome__in=UNFINISHED))
     turns: list[tuple[int, tuple[str, int]]] = []
     for run_id, concurrency in active:
         busy = running.get(run_id, 0)
-        next_ones = _at_endpoints().filter(has_room, outcome=Outcome.QUEUED, run=run_id).order_by("number")
+        next_ones = _at_endpoints().filter(has_room, is_due, outcome=Outcome.QUEUED, run=run_id).order_by("number")
         turns += zip(itertools.count(busy), next_ones.values_list("pk", "endpoint")[: max(concurrency - busy, 0)])
     chosen = []
     for _, (trial_id, endpoint) in sorted(turns, key=lambda turn: turn[0]):

@@ -69,7 +69,7 @@ def test_a_cold_run_checks_the_counts_and_holds_no_trial(endpoint, cached, rate,
 
 
 def test_timing_that_the_cache_dominates_is_one_warning(endpoint, signed_in):
-    endpoint.in_order(*[slowly(0.3, say(cached=0))] * 6, say(cached=99))
+    endpoint.in_order(*[slowly(0.3, say(cached=0)), say(cached=99)] * 6)
     trials = work_off(run := queue(model_at(endpoint), cache="warm", count=6, repeats=2))
     said = summary(run)
     (row,), (warning,) = said["cache_report"]["checkpoints"], said["warnings"]

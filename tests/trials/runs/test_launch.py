@@ -73,3 +73,9 @@ def test_stopping_voids_queued_trials_with_a_sealed_reason(db):
     stop(run)
     assert set(run.trials.values_list("outcome", "end_reason")) == {("void", "stopped")}
     assert [verify_stored(trial).events for trial in run.trials.all()] == [2, 2]
+
+
+def test_a_repeat_waits_for_its_instances_first_execution(db):
+    trials = list(queue(count=2, repeats=2).trials.order_by("number"))
+    assert trials[0].instance_hash == trials[1].instance_hash != trials[2].instance_hash
+    assert startable(Run.objects.all()) == [trials[0].pk, trials[2].pk]

@@ -18,6 +18,7 @@ class Trial(models.Model):
     run = models.ForeignKey(Run, models.PROTECT, related_name="trials")
     number = models.PositiveIntegerField()
     attempt = models.PositiveIntegerField(default=1)  # A void trial's replacement has its number.
+    repeat_of = models.PositiveIntegerField(null=True)  # The number of the first execution, which ends first.
     checkpoint = models.ForeignKey(Checkpoint, models.PROTECT, related_name="trials")
     scenario = models.ForeignKey(ScenarioVersion, models.PROTECT, related_name="trials")
     variant = models.CharField(max_length=64)
@@ -70,7 +71,7 @@ class Trial(models.Model):
 
     def again(self) -> "Trial":
         """An unsaved trial to take this one's place."""
-        same = ("run_id", "number", "checkpoint_id", "scenario_id", "variant", "seed", "instance_hash")
+        same = ("run_id", "number", "repeat_of", "checkpoint_id", "scenario_id", "variant", "seed", "instance_hash")
         return Trial(**{name: getattr(self, name) for name in same}, attempt=self.attempt + 1)
 
     def all_events(self) -> Iterator["Event"]:
