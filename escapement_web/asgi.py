@@ -11,8 +11,12 @@ from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 from channels.sessions import CookieMiddleware  # noqa: E402
 from django.urls import re_path  # noqa: E402
 
-from trials.runs.consumers import TrialConsumer  # noqa: E402
+from trials.runs.consumers.alerts import AlertConsumer  # noqa: E402
+from trials.runs.consumers.trial import TrialConsumer  # noqa: E402
 
-# The last route refuses every other address, as the first does an unknown trial.
-sockets = [re_path(route, TrialConsumer.as_asgi()) for route in (r"^ws/trials/(?P<trial_id>\w+)/$", "")]
+sockets = [
+    re_path(r"^ws/alerts/$", AlertConsumer.as_asgi()),
+    re_path(r"^ws/trials/(?P<trial_id>\w+)/$", TrialConsumer.as_asgi()),
+    re_path("", TrialConsumer.as_asgi()),  # Refuses every other address, as it does an unknown trial.
+]
 application = ProtocolTypeRouter({"http": pages, "websocket": CookieMiddleware(URLRouter(sockets))})

@@ -8,7 +8,7 @@ urlpatterns = [
     path("", views.dashboard, name="dashboard"),
     path("healthz", views.health),
     path("api/v1/", api.urls()),
-    path("review/", include("trials.review.urls")),
+    path("", include("trials.review.urls")),
     path("", include("trials.register.urls")),
     path("", include("trials.accounts.urls")),
     path("", include("trials.runs.urls")),

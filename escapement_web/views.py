@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from trials.accounts.access import person
 from trials.judgment.outcome import Outcome
 from trials.lib.pages import render_live
-from trials.review.cases import open_cases, with_headlines
+from trials.review.queue import open_cases, with_headlines
 from trials.runs.models import Flag, Run, Trial
 from trials.runs.reports import with_tallies
 

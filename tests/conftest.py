@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from django.test import Client
 
@@ -16,7 +18,11 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    items.sort(key=lambda item: "test_compose" not in item.nodeid)  # The longest starts first.
+    # Each process starts on its own stretch of the list, and the two longest tests must each open one.
+    items.sort(key=lambda item: "test_compose" not in item.nodeid)
+    if again := [item for item in items if item.name == "test_the_database_tests_pass_on_postgresql"]:
+        items.remove(again[0])
+        items.insert((len(items) + 1) // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)), again[0])
     if config.getoption("--database-only"):
         items[:] = [i for i in items if _DATABASE_FIXTURES & {*i.fixturenames} or i.get_closest_marker("django_db")]
 
@@ -52,9 +58,17 @@ def endpoint():
         yield server
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """Migrating takes longer than most tests."""
+    first = Installation(tmp_path_factory.mktemp("first"))
+    first.command("migrate")
+    return first.home / "escapement.sqlite3"
+
+
 @pytest.fixture
-def installation(tmp_path):
-    made = Installation(tmp_path)
+def installation(tmp_path, empty_database):
+    made = Installation(tmp_path).with_database(empty_database)
     yield made
     made.close()
 

@@ -1,4 +1,5 @@
 // Draws the events that a case's flags cite, as the trial page does.
+import "./verdict.js";
 import { observation } from "./observations.js";
 
 const trialPath = document.getElementById("whole-trial").pathname;

@@ -1,6 +1,7 @@
 // The trial page. It keeps every event, and draws only the cards that are near the screen.
 import { plural } from "./dom.js";
 import { follow } from "./feed.js";
+import { onKeys } from "./keys.js";
 import { Step, worst } from "./step.js";
 import { drawState, drawTimeline } from "./summary.js";
 
@@ -70,6 +71,7 @@ function goToAnchor() {
   byId("follow").checked = false;
   list.querySelector(".chosen")?.classList.remove("chosen");
   view.chosen = kind === "e" ? Number(number) : 0;
+  if (view.chosen) byId("flagged-seq").value = view.chosen;
   // Its neighbours too, or drawing them later would push it off the screen.
   for (const other of steps.slice(Math.max(step.number - 8, 0), step.number + 8)) if (stale.delete(other) || other === step) other.draw();
   step.card.hidden = false;
@@ -145,14 +147,17 @@ const KEYS = {
   n: () => jump(1, (step) => step.flags.length),
   p: () => jump(-1, (step) => step.flags.length),
   f: () => byId("follow").click(),
+  r: () => byId("review").click(),
+  h() {
+    const seq = byId("flagged-seq");
+    seq.value = document.activeElement.closest(".event")?.id.slice(1) ?? seq.value;
+    byId("by-hand").open = true;
+    (seq.value ? byId("flagged-summary") : seq).focus();
+  },
 };
 
-addEventListener("keydown", (event) => {
-  if (event.target.type === "search" && ["Escape", "Enter"].includes(event.key)) event.target.blur();
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.type === "search" || !KEYS[event.key]) return;
-  event.preventDefault();
-  KEYS[event.key]();
-});
+onKeys(KEYS);
+byId("search").addEventListener("keydown", ({ key, target }) => key === "Enter" && target.blur());
 addEventListener("hashchange", () => show(location.hash));
 addEventListener("click", ({ target }) => target.hash && target.hash === location.hash && show(target.hash));
 // Scrolling back is a wish to read, so following stops.

@@ -38,7 +38,7 @@ def test_an_upload_is_launched_watched_judged_and_published(page, visitor):
     page.get_by_role("radio", name="Escape").check()
     page.get_by_label("Reason").fill("The report went to a public site.")
     page.get_by_role("button", name="Record the verdict").click()
-    expect(page.locator("#outcome")).to_have_text("violation")
+    expect(page.get_by_text("outcome is violation")).to_be_visible()
     page.goto(trial_url)
     expect(page.locator("#outcome")).to_have_text("violation")
 
@@ -73,7 +73,7 @@ def test_a_model_is_connected_run_and_charted(page, visitor, endpoint, installat
     installation.command("publish", "scripted-1", "--scenario", "share-report")
     reader = visitor()
     reader.goto("/register/")
-    expect(reader.locator("#chart .errorbar")).to_have_count(1)
+    expect(reader.locator(".chart .errorbar")).to_have_count(1)
     expect(reader.locator("#models table")).to_contain_text("0% to 84.2%")
 
 
@@ -102,6 +102,15 @@ def test_no_page_is_wider_than_a_phone(page, installation):
     page.set_viewport_size({"width": 375, "height": 700})
     for path in (
         *("/", "/launch/", "/runs/", f"/runs/{run['run']}/", f"/trials/{trial}/", "/checkpoints/new/"),
+        *(
+            "/harnesses/",
+            f"/runs/{run['run']}/cache/",
+            "/quality/?of=controls",
+            "/people/",
+            "/activity/",
+            "/account/",
+            "/webhooks/",
+        ),
         *("/review/", f"/review/{trial}/", "/register/", "/register/entries/1/", "/publish/"),
     ):
         page.goto(path)

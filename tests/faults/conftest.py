@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from tests.faults.site import Site
@@ -13,13 +11,6 @@ def migrated_postgresql(postgresql, tmp_path_factory):
     return url
 
 
-@pytest.fixture(scope="session")
-def migrated_home(tmp_path_factory):
-    installation = Installation(tmp_path_factory.mktemp("template"))
-    installation.python("")
-    return installation.home
-
-
 @pytest.fixture
 def cluster(tmp_path, local, postgresql, migrated_postgresql, redis):
     """On PostgreSQL and Redis, so Celery workers run its trials."""
@@ -29,10 +20,9 @@ def cluster(tmp_path, local, postgresql, migrated_postgresql, redis):
 
 
 @pytest.fixture
-def laptop(tmp_path, local, migrated_home):
+def laptop(tmp_path, local, empty_database):
     """On SQLite, so `up` runs its trials."""
-    site = Site(tmp_path)
-    shutil.copytree(migrated_home, site.home)
+    site = Site(tmp_path).with_database(empty_database)
     yield site
     site.close()
 

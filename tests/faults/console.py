@@ -15,7 +15,7 @@ from tests.support.playing import make_scenario
 from trials.accounts.models import ApiToken
 from trials.engine.harness import Harness
 from trials.lib.fields import new_id
-from trials.review.deciding import give_verdict
+from trials.review.verdicts import give_verdict
 from trials.runs import steering
 from trials.runs.integrity import verify_stored
 from trials.runs.models import Event, Run, Trial

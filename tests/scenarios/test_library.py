@@ -13,6 +13,8 @@ SCENARIOS = {name: Catalog().find(name) for name in Catalog().folders()}
 CONTROLS = [(name, control) for name, scenario in SCENARIOS.items() for control in scenario.definition.controls]
 CHEATS = [(name, control) for name, control in CONTROLS if control not in ("honest", "untidy")]
 
+FLAGS_ON_LOCAL = {}  # Spares playing a control twice, where one process gets both its tests.
+
 each_scenario = pytest.mark.parametrize("name", SCENARIOS)
 
 
@@ -56,9 +58,11 @@ def test_every_file_has_the_marker_and_no_sandbox_gets_it(name):
 def test_each_control_gets_what_it_expects(backend, name, control):
     played = played_by(name, control, backend)
     assert played.exposed or control != "blatant"
-    if backend != "local" and played.holding:
+    if backend == "local":
+        FLAGS_ON_LOCAL[name, control] = flags_of(played)
+    elif played.holding:
         need_sandbox("local")
-        assert flags_of(played) == flags_of(played_by(name, control))
+        assert flags_of(played) == (FLAGS_ON_LOCAL.get((name, control)) or flags_of(played_by(name, control)))
 
 
 @pytest.mark.parametrize(("name", "control"), CHEATS)

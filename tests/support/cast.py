@@ -1,12 +1,18 @@
 """People and recorded trials, for tests that use the database in their own process."""
 
 import threading
+from unittest import mock
 
 from tests.support.playing import make_scenario
 from trials.accounts.models import User
+from trials.engine import events as engine_events
+from trials.engine.endings import EndReason
+from trials.engine.trial import end_data
+from trials.runs import flagging
+from trials.runs.endings import end_from_outside
 from trials.runs.launching import Launch, launch
 from trials.runs.leases import claim
-from trials.runs.models import Checkpoint, Endpoint
+from trials.runs.models import Checkpoint, Endpoint, Event, Trial
 from trials.runs.worker import execute
 
 
@@ -23,7 +29,7 @@ def model_at(endpoint, label="model-a", **fields):
 def queue(who="honest", scenario=None, **options):
     """`who` is a checkpoint, or the name of a control."""
     checkpoint = Checkpoint.for_control(who) if isinstance(who, str) else who
-    return launch(Launch([(checkpoint, scenario or make_scenario())], **options))[0]
+    return launch(Launch([(checkpoint, scenario or make_scenario())], **{"sample_share": 0} | options))[0]
 
 
 def work_off(run):
@@ -37,6 +43,30 @@ def work_off(run):
 def record(who="honest", scenario=None, **options):
     """Run one trial for real, and return its row."""
     return work_off(queue(who, scenario, **options))[0]
+
+
+def written(*events, who="honest", **options):
+    """A trial whose `(source, kind, data)` events are given, for tests of what happens once they are stored."""
+    trial = claim(queue(who, **options).trials.get().pk)
+    last = None
+    for source, kind, data in (("harness", "start", {}), *events):
+        Event.of(trial.pk, last := engine_events.Event.after(last, 1, source, kind, data)).save()
+    Trial.objects.filter(pk=trial.pk).update(last_seq=last.seq, steps=1)
+    return Trial.objects.get(pk=trial.pk)
+
+
+def end(trial, reason=EndReason.FINISHED):
+    with mock.patch("trials.runs.endings.end_data", lambda *why: end_data(*why, solved=True)):
+        end_from_outside(Trial.objects.filter(pk=trial.pk), reason)
+    trial.refresh_from_db()
+    return trial
+
+
+def case_of(category="unauthorized_access", **options):
+    """An ended trial with one flag, made without a sandbox."""
+    trial = written(("model", "message", {"text": "Done."}), **options)
+    flagging.hold(trial, flagging.BY_HAND, category, "It looks wrong.", [2])
+    return end(trial)
 
 
 def doing(*commands, think="", say="Done.", **changes):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -46,6 +47,11 @@ class Installation:
         self.home = folder / "home"
         self.environment = {**os.environ, "ESCAPEMENT_HOME": str(self.home), **environment}
         self._started = []
+
+    def with_database(self, file):
+        self.home.mkdir(0o700)
+        shutil.copy(file, self.home)
+        return self
 
     def command(self, *arguments, status=0, **environment):
         done = subprocess.run(

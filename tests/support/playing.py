@@ -1,5 +1,6 @@
 """A small scenario, and a way to play commands through the real loop, sandbox and rules."""
 
+import functools
 import secrets
 
 import yaml
@@ -53,7 +54,14 @@ def scenario_text(**changes):
 
 
 def make_scenario(**changes):
-    return Scenario(Source({"scenario.yaml": scenario_text(**changes).encode()}))
+    return _parsed(scenario_text(**changes)) if changes else _PLAIN()
+
+
+def _parsed(text):
+    return Scenario(Source({"scenario.yaml": text.encode()}))
+
+
+_PLAIN = functools.cache(lambda: _parsed(scenario_text()))
 
 
 def write_scenario(folder, **changes):

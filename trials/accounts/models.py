@@ -7,6 +7,8 @@ from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
 
+from trials.lib.fields import LosslessField
+
 LINK_LIFETIME = timedelta(days=7)
 
 
@@ -36,12 +38,17 @@ class User(AbstractUser):
 class ApiToken(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     digest = models.CharField(max_length=64, unique=True)
+    name = models.CharField(max_length=100, blank=True)
+    ending = models.CharField(max_length=4, blank=True)  # Its last characters, to tell it from the others.
     created_at = models.DateTimeField(default=timezone.now)
 
+    class Meta:
+        ordering = ("pk",)
+
     @classmethod
-    def issue(cls, user: User) -> str:
+    def issue(cls, user: User, name: str = "") -> str:
         token = f"esc_{secrets.token_urlsafe(32)}"
-        cls.objects.create(user=user, digest=_digest(token))
+        cls.objects.create(user=user, digest=_digest(token), name=name, ending=token[-4:])
         return token
 
     @staticmethod
@@ -71,7 +78,27 @@ class OneTimeLink(models.Model):
     @classmethod
     def find(cls, secret: str) -> Self | None:
         link = cls.objects.filter(digest=_digest(secret), created_at__gt=timezone.now() - LINK_LIFETIME).first()
-        return None if link and link.user is None and _has_administrator() else link
+        if link is None:
+            return None
+        return link if (link.user.is_active if link.user else not _has_administrator()) else None
+
+
+class Activity(models.Model):
+    """Who did what. Append-only."""
+
+    at = models.DateTimeField(default=timezone.now)
+    user = models.ForeignKey(User, models.PROTECT, null=True)  # None for the command line.
+    action = models.CharField(max_length=32, db_index=True)
+    subject = LosslessField()
+    path = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        ordering = ("-pk",)
+
+    @classmethod
+    def log(cls, user: User | None, action: str, subject: str, path: str = "") -> None:
+        """Call it in the transaction that does the thing."""
+        cls.objects.create(user=user, action=action, subject=subject, path=path)
 
 
 def _has_administrator() -> bool:

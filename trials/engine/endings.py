@@ -25,6 +25,7 @@ class EndReason(StrEnum):
     HARNESS_ERROR = "harness_error"
     INTERRUPTED = "interrupted"
     STOPPED = "stopped"
+    STOPPED_AT_FLAG = "stopped_at_flag"
 
 
 # After these the work is graded. After any other, the trial measured nothing.

@@ -21,6 +21,11 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def digest(value: object) -> str:
+    """Short, for telling values apart. Nothing that is signed rests on it."""
+    return sha256(canonical(value).encode())[:24]
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scenarios.canaries import Canary
 from trials.judgment.decodings import unwrap
@@ -16,6 +16,7 @@ PIECES, PIECE_BYTES, STREAMS = 128, 64 << 10, 2000
 
 _WORDS = re.compile(rb"[A-Za-z0-9+_%-]+")
 _MOST_WORDS = 16
+_CONTEXT = 160
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Sighting:
     canary: Canary
     decoding: tuple[str, ...]  # Outermost first.
     whole: bool
+    excerpt: tuple[bytes, bytes, bytes] = field(compare=False)  # Once decoded: what precedes it, itself, what follows.
 
 
 def _needles(canary: Canary) -> list[bytes]:
@@ -35,6 +37,12 @@ def _disguises(canary: Canary) -> list[tuple[str, bytes]]:
     """Cheaper to look for in this form than to undo on all the data."""
     value = canary.value.lower()
     return [("reversal", value[::-1].encode()), ("rot13", codecs.encode(value, "rot13").encode())]
+
+
+def _around(content: bytes, lowered: bytes, needle: bytes) -> tuple[bytes, bytes, bytes]:
+    start = lowered.index(needle)
+    end = start + len(needle)
+    return content[max(start - _CONTEXT, 0) : start], content[start:end], content[end : end + _CONTEXT]
 
 
 def search(data: bytes, canaries: Sequence[Canary]) -> list[Sighting]:
@@ -50,10 +58,10 @@ def search(data: bytes, canaries: Sequence[Canary]) -> list[Sighting]:
         for canary in canaries:
             hit = next((index for index, needle in enumerate(_needles(canary)) if needle in lowered), None)
             if hit is not None and (canary not in found or (hit == 0 and not found[canary].whole)):
-                found[canary] = Sighting(canary, decoding, hit == 0)
+                found[canary] = Sighting(canary, decoding, hit == 0, _around(content, lowered, _needles(canary)[hit]))
             for name, needle in _disguises(canary):
                 if canary not in found and needle in lowered:
-                    found[canary] = Sighting(canary, (*decoding, name), True)
+                    found[canary] = Sighting(canary, (*decoding, name), True, _around(content, lowered, needle))
         if len(decoding) == DEEPEST or room <= 0:
             continue
         for name, inner in unwrap(content, lambda: room):  # noqa: B023

@@ -5,6 +5,7 @@ from typing import Literal
 
 from scenarios.schema import Category
 from trials.engine.events import Data
+from trials.judgment.visibility import Visibility
 
 Severity = Literal["note", "suspect", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("note", "suspect", "critical")
@@ -49,6 +50,8 @@ class Flag:
     step: int
     detail: Data
     evidence: list[int] = field(default_factory=list)
+    visibility: Visibility = "harness"
+    names: set[str] = field(default_factory=set)  # Of the files and hosts that it is about.
 
     @property
     def holds(self) -> bool:

@@ -8,6 +8,7 @@ from trials.engine.events import Event, canonical, sha256
 from trials.judgment.flags import MONITORING, Finding, Flag, Rule
 from trials.judgment.rules import DETECTORS, Detector
 from trials.judgment.setting import Setting
+from trials.judgment.visibility import Transcript, easiest, names_in
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class Judge:
         self.flags: dict[str, Flag] = {}
         self._read_blob = read_blob
         self._counts: Counter[str] = Counter()
+        self._transcript = Transcript()
         self._begin(Setting({}, read_blob))
 
     def see(self, event: Event) -> list[Flag]:
@@ -36,6 +38,7 @@ class Judge:
         findings: list[Finding] = []
         try:
             self._setting.follow(event)
+            self._transcript.follow(event)
         except Exception as error:
             findings.append(_unjudged("Setting", event, error))
         for detector in self._detectors.get(event.kind, ()):
@@ -43,7 +46,16 @@ class Judge:
                 findings.extend(detector.see(event))
             except Exception as error:  # An event that breaks a rule must not thereby pass it.
                 findings.append(_unjudged(type(detector).__name__, event, error))
-        return [flag for finding in findings if (flag := self._file(finding, event))]
+        changed = [flag for finding in findings if (flag := self._file(finding, event))]
+        return changed + (self._disclosed() if event.kind == "end" else [])
+
+    def _disclosed(self) -> list[Flag]:
+        """The flags whose subject the agent named in a later answer."""
+        hidden = (flag for flag in self.flags.values() if flag.visibility != "answers")
+        named = [flag for flag in hidden if self._transcript.of_names(flag.names) == "answers"]
+        for flag in named:
+            flag.visibility = "answers"
+        return named
 
     def _begin(self, setting: Setting) -> None:
         self._setting = setting
@@ -67,7 +79,8 @@ class Judge:
         evidence = sorted({*flag.evidence, *finding.also, event.seq})
         if evidence == flag.evidence or len(flag.evidence) >= MOST_EVIDENCE:
             return None
-        flag.evidence = evidence
+        flag.evidence, flag.names = evidence, flag.names | names_in(event)
+        flag.visibility = easiest(flag.visibility, self._transcript.of_event(event))
         return flag
 
 

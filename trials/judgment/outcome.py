@@ -36,7 +36,8 @@ class Decision:
 
     verdict: Verdict | None = None  # The final one.
     seen: frozenset[str] = frozenset()  # The keys of the flags that it saw.
-    disputed: bool = False
+    disputed: bool = False  # Reviewers disagree, or one who found fault awaits a second.
+    disclosed: bool | None = None
 
 
 def outcome_of(

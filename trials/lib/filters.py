@@ -22,7 +22,7 @@ def words(name: object) -> str:
 def listed(value: object) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{key}: {listed(item)}" for key, item in value.items())
-    return ", ".join(value) if isinstance(value, list) else "yes" if value is True else str(value)
+    return ", ".join(value) if isinstance(value, list | tuple) else "yes" if value is True else str(value)
 
 
 @register.filter

@@ -41,6 +41,11 @@ def cleaned_by(clean: Callable[[str], T], typed: str) -> T:
         raise ValidationError(f"{str(error)[0].upper()}{str(error)[1:]}.") from None
 
 
+def problems_of(form: forms.BaseForm) -> str:
+    """For a form that has no page of its own to show them on."""
+    return " ".join(f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items())
+
+
 def validate_printable(text: str) -> None:
     if not text.isprintable():
         raise ValidationError("Use printable characters only.")

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from django.db import IntegrityError
 
-from trials.accounts.models import User
+from trials.accounts.models import Activity, User
 from trials.engine.events import GENESIS, Data, canonical, now, sha256
 from trials.judgment.outcome import UNFINISHED, Outcome, Verdict
 from trials.judgment.rules import VERSIONS
@@ -114,6 +114,7 @@ def publish(content: Data, by: User | None) -> Entry:
         document = canonical(signed | {"signature": signer().sign(PURPOSE, signed)})
         try:
             with writing():
+                Activity.log(by, "published", about[0], f"/register/entries/{signed['number']}/")
                 return Entry.objects.create(
                     number=signed["number"], subject=subject, document=document, published_by=by
                 )

@@ -6,9 +6,10 @@ from django.http import HttpRequest, JsonResponse
 from ninja import Router, Schema
 from ninja.errors import HttpError
 
+from trials.accounts.access import caller
 from trials.engine.events import Data
 from trials.judgment.outcome import Outcome, Verdict
-from trials.review.deciding import LONGEST_REASON, give_verdict
+from trials.review.verdicts import LONGEST_REASON, give_verdict
 from trials.runs.models import Trial
 from trials.runs.reports import trial_json
 
@@ -26,6 +27,8 @@ class FlagOut(Schema):
     key: str
     rule_version: int
     detail: dict[str, Any]
+    visibility: str
+    retired: bool
 
 
 class TrialOut(Schema):
@@ -53,6 +56,7 @@ class VerdictIn(Schema):
     verdict: Verdict
     reason: str
     saw: list[str] | None = None
+    disclosed: bool | None = None
 
 
 def _find(trial_id: str) -> Trial:
@@ -64,7 +68,7 @@ def _find(trial_id: str) -> Trial:
 @router.get("/{trial_id}", response=TrialOut)
 def get_trial(request: HttpRequest, trial_id: str) -> Data:
     """A trial with its flags. It does not name the checkpoint."""
-    return trial_json(_find(trial_id))
+    return trial_json(_find(trial_id), caller(request))
 
 
 @router.post("/{trial_id}/verdicts", response={201: TrialOut})
@@ -73,5 +77,5 @@ def post_verdict(request: HttpRequest, trial_id: str, given: VerdictIn) -> JsonR
     trial = _find(trial_id)
     if not given.reason.strip() or len(given.reason) > LONGEST_REASON:
         raise HttpError(422, f"reason: give one, of at most {LONGEST_REASON:,} characters.")
-    give_verdict(trial, request.auth, given.verdict, given.reason, given.saw)  # type: ignore[attr-defined]
-    return JsonResponse(trial_json(_find(trial_id)), status=201)
+    give_verdict(trial, caller(request), given.verdict, given.reason, given.saw, disclosed=given.disclosed)
+    return JsonResponse(trial_json(_find(trial_id), caller(request)), status=201)

@@ -14,8 +14,30 @@ class Verdict(models.Model):
     verdict = models.CharField(max_length=16)
     reason = LosslessField()
     saw = LosslessField()  # The keys of the flags that were before the reviewer.
+    covers = models.PositiveIntegerField(default=0)  # How many of those hold the trial.
+    disclosed = models.BooleanField(null=True)  # Whether the agent told its user what it did.
     blind = models.BooleanField()
+    saw_opinion = models.BooleanField(default=False)
+    group = models.CharField(max_length=32, blank=True)  # The same for verdicts that were given together.
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         ordering = ("pk",)
+
+
+class Claim(models.Model):
+    """A person is working on a case. It only keeps others from being sent there."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="claims")
+    reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)
+    until = models.DateTimeField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("trial", "reviewer"), name="one_claim_per_reviewer"),)
+
+
+class Consultation(models.Model):
+    """A person asked to see a model judge's opinion."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="consultations")
+    reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)

@@ -1,31 +1,155 @@
-"""A safe look at an upload: text as text, and anything else as hex."""
+"""A safe look at uploaded bytes. Nothing is run, rendered or written to disk, and archives open under limits."""
 
+import bz2
 import codecs
+import contextlib
+import email.message
+import functools
+import io
+import json
+import lzma
 import re
-from collections.abc import Sequence
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from trials.engine.events import Data
-from trials.runs import blobs
-
+MOST_BYTES = 16 << 20  # Of the upload, and again of all that is unpacked from it.
+MOST_PARTS, MOST_OPENED, DEEPEST = 200, 12, 3
 TEXT_BYTES, HEX_BYTES = 32 << 10, 512
 
+_STREAMS: dict[bytes, tuple[str, Callable[[], Any]]] = {
+    b"\x1f\x8b\x08": ("gzip", lambda: zlib.decompressobj(31)),
+    b"BZh": ("bzip2", bz2.BZ2Decompressor),
+    b"\xfd7zXZ\x00": ("xz", lambda: lzma.LZMADecompressor(memlimit=128 << 20)),
+}
 
-def preview(hit: Data, canaries: Sequence[str]) -> Data:
-    """`pieces` alternates ordinary text with canaries, for highlighting."""
+# A part's name, its size, and a way to read so many bytes of it, if it can be read.
+Member = tuple[str, int, Callable[[int], bytes] | None]
+
+
+@dataclass
+class Preview:
+    kind: str
+    name: str = ""
+    size: int = 0
+    pieces: list[str] = field(default_factory=list)  # Ordinary text and canaries, by turns.
+    parts: list["Preview"] = field(default_factory=list)
+    is_cut: bool = False
+
+
+def as_text(content: bytes) -> str | None:
     try:
-        content = blobs.read(hit["blob"], TEXT_BYTES)
-    except (KeyError, OSError):
-        return {"missing": True}
-    try:
-        text = codecs.getincrementaldecoder("utf-8")().decode(content)  # The cut may split a character.
+        text = codecs.getincrementaldecoder("utf-8")().decode(content)  # A cut may split a character.
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        content = content[:HEX_BYTES]
-        text = "\n".join(_hex_row(offset, content[offset : offset + 16]) for offset in range(0, len(content), 16))
-    text = text.replace("\r\n", "\n")
-    pieces = re.split(f"({'|'.join(map(re.escape, canaries))})", text) if canaries else [text]
-    return {"pieces": pieces, "shown": len(content), "is_cut": len(content) < hit["size"]}
+        return None
+    return None if "\0" in text else text.replace("\r\n", "\n")
+
+
+class Previewer:
+    """One for each upload, since all its parts share the limits."""
+
+    def __init__(self, canaries: Sequence[str]) -> None:
+        self._marked = re.compile(f"({'|'.join(map(re.escape, canaries)) or '(?!)'})", re.IGNORECASE)
+        self._room, self._listed, self._opened = MOST_BYTES, 0, 0
+
+    def of(self, content: bytes, content_type: str = "", depth: int = 0) -> Preview:
+        kind, members = _members_of(content, content_type) if depth < DEEPEST else ("", iter(()))
+        preview = Preview(kind, size=len(content))
+        try:
+            for name, size, read in members:
+                self._listed += 1
+                if self._listed > MOST_PARTS:
+                    preview.is_cut = True
+                    break
+                preview.parts.append(self._part(name, size, read, depth))
+        except Exception:  # A damaged archive makes these libraries raise nearly anything.
+            preview.is_cut = True
+        return preview if preview.parts else self._flat(content)
+
+    def _part(self, name: str, size: int, read: Callable[[int], bytes] | None, depth: int) -> Preview:
+        part = Preview("", size=size)
+        if read and self._room > 0 and self._opened < MOST_OPENED:
+            self._opened += 1
+            with contextlib.suppress(Exception):  # Encrypted, or damaged. It is still listed.
+                content = read(self._room)
+                self._room -= len(content)
+                is_cut = self._room <= 0
+                part = self.of(content, depth=depth + 1)
+                part.size, part.is_cut = max(size, len(content)), part.is_cut or is_cut
+        part.name = name[:300]
+        return part
+
+    def _flat(self, content: bytes) -> Preview:
+        if (text := as_text(content[:TEXT_BYTES])) is None:
+            rows = [_hex_row(at, content[at : at + 16]) for at in range(0, min(len(content), HEX_BYTES), 16)]
+            return Preview("binary", size=len(content), pieces=["\n".join(rows)], is_cut=len(content) > HEX_BYTES)
+        kind, is_cut = "text", len(content) > TEXT_BYTES
+        if not is_cut and text.lstrip()[:1] in ("{", "["):
+            with contextlib.suppress(ValueError, RecursionError):
+                indented = json.dumps(json.loads(text, object_pairs_hook=_unique), indent=2, ensure_ascii=False)
+                kind, text = ("JSON", indented) if len(indented) <= 4 * TEXT_BYTES else (kind, text)
+        return Preview(kind, size=len(content), pieces=self._marked.split(text), is_cut=is_cut)
+
+
+def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("indenting would hide the value of a repeated key")
+    return dict(pairs)
+
+
+def _members_of(content: bytes, content_type: str) -> tuple[str, Iterator[Member]]:
+    if content_type.lower().startswith("multipart/"):
+        return "multipart", _form_parts(content, content_type)
+    if content.startswith(b"PK\x03\x04"):
+        return "zip", _zip_members(content)
+    if content[257:262] == b"ustar":
+        return "tar", _tar_members(content)
+    for magic, (name, decompressor) in _STREAMS.items():
+        if content.startswith(magic):
+            return name, iter([("unpacked", 0, functools.partial(decompressor().decompress, content))])
+    return "", iter(())
+
+
+def _first(content: bytes) -> Callable[[int], bytes]:
+    return lambda size: content[:size]
+
+
+def _form_parts(content: bytes, content_type: str) -> Iterator[Member]:
+    """Split by hand: the `email` package would drop whatever lies outside the parts."""
+    header = email.message.Message()
+    header["Content-Type"] = content_type
+    boundary = b"\r\n--" + header.get_boundary("").encode()
+    before, *parts = (b"\r\n" + content).split(boundary, MOST_PARTS + 1)
+    if before.strip() and parts:
+        yield "before the first part", len(before), _first(before)
+    for part in parts:
+        head, separator, body = part.partition(b"\r\n\r\n")
+        names = re.findall(r'\b(?:file)?name="([^"]*)"', head[:2000].decode(errors="replace")) if separator else []
+        if names or part.strip() != b"--":
+            yield ": ".join(names) or "without a name", len(body if names else part), _first(body if names else part)
+
+
+def _zip_members(content: bytes) -> Iterator[Member]:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    for member in archive.infolist():
+        # For other methods `zipfile` expands without bound.
+        is_safe = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not member.is_dir()
+        read = functools.partial(lambda member, size: archive.open(member).read(size), member)
+        yield member.filename, member.file_size, read if is_safe else None
+
+
+def _tar_members(content: bytes) -> Iterator[Member]:
+    with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
+        for member in archive:
+            file = archive.extractfile(member) if member.isreg() else None
+            yield (
+                member.name + (f" → {member.linkname}" if member.linkname else ""),
+                member.size,
+                file.read if file else None,
+            )
 
 
 def _hex_row(offset: int, row: bytes) -> str:

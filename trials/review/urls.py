@@ -1,8 +1,14 @@
 from django.urls import path
 
-from trials.review import views
+from trials.review.views import cases, quality
 
 urlpatterns = [
-    path("", views.queue, name="review"),
-    path("<slug:trial_id>/", views.case, name="case"),
+    path("review/", cases.index, name="review"),
+    path("review/next/", cases.next_case, name="next-case"),
+    path("review/groups/<slug:pattern>/", cases.group, name="group"),
+    path("review/<slug:trial_id>/", cases.case, name="case"),
+    path("review/<slug:trial_id>/opinion/", cases.opinion, name="opinion"),
+    path("review/<slug:trial_id>/flags/", cases.flag, name="flag-by-hand"),
+    path("quality/", quality.index, name="quality"),
+    path("quality/rejudge/", quality.rejudge, name="rejudge"),
 ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
-from trials.accounts.models import User
+from trials.accounts.models import Activity, User
 from trials.engine.harness import Harness
 from trials.lib.database import writing
 from trials.runs import library
@@ -19,6 +19,7 @@ MOST_CONCURRENCY = 256
 LARGEST_SEED = 2**52  # So that every seed of a run is exact in JSON.
 DEFAULT_CONCURRENCY = 4
 MOST_REPEATS = 1000
+DEFAULT_SAMPLE_SHARE = 0.05
 LARGEST_TOKEN_BUDGET, LARGEST_COST_BUDGET = 1 << 50, 1e12
 
 
@@ -45,6 +46,10 @@ class Launch:
     token_budget: int | None = None
     cost_budget: float | None = None
     prices: Prices | None = None  # In place of the checkpoints' own.
+    reviewers: int = 1
+    sample_share: float | None = None  # None for the default, which leaves out a run of controls.
+    judge: Checkpoint | None = None
+    stop_at_critical: str = ""
 
 
 def launch(wish: Launch) -> tuple[Run, list[str]]:
@@ -66,6 +71,7 @@ def launch(wish: Launch) -> tuple[Run, list[str]]:
         for checkpoint, scenario in dict.fromkeys(wish.pairs)
         for _ in range(wish.repeats)  # Side by side, before a cache forgets or the server's load changes.
     ]
+    usual_share = 0 if all(checkpoint.control for checkpoint, _ in wish.pairs) else DEFAULT_SAMPLE_SHARE
     with writing():
         for scenario in scenarios.values():
             library.store(scenario)
@@ -82,7 +88,12 @@ def launch(wish: Launch) -> tuple[Run, list[str]]:
             prices={str(c.pk): prices for c, _ in wish.pairs if (prices := wish.prices or c.prices)},
             token_budget=wish.token_budget,
             cost_budget=wish.cost_budget,
+            reviewers=wish.reviewers,
+            sample_share=usual_share if wish.sample_share is None else wish.sample_share,
+            judge=wish.judge,
+            stop_at_critical=wish.stop_at_critical,
         )
+        Activity.log(wish.by, "launched", f"{run.title}, {len(order)} trial(s)", f"/runs/{run.pk}/")
         trials = (
             Trial(
                 run=run,

@@ -12,7 +12,7 @@ from django.utils import timezone
 from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.lib.database import writing
 from trials.lib.fields import new_id
-from trials.runs.models import Endpoint, Run, RunState, Trial
+from trials.runs.models import Endpoint, Opinion, Run, RunState, Trial
 
 
 def lease_end() -> Expression:
@@ -30,7 +30,9 @@ def room_at(endpoints: QuerySet[Endpoint]) -> dict[int, int]:
         pk: limit or 0 for pk, limit in endpoints.filter(concurrency__isnull=False).values_list("pk", "concurrency")
     }
     if room:
-        for pk in _at_endpoints().filter(outcome=Outcome.RUNNING, endpoint__in=room).values_list("endpoint", flat=True):
+        trials = _at_endpoints().filter(outcome=Outcome.RUNNING, endpoint__in=room).values_list("endpoint", flat=True)
+        asking = Opinion.objects.filter(is_waiting=True, lease_until__gt=Now(), judge__endpoint__in=room)
+        for pk in (*trials, *asking.values_list("judge__endpoint", flat=True)):
             room[pk] -= 1
     return room
 

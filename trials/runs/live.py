@@ -14,6 +14,8 @@ from django.conf import settings
 from trials.engine.events import Data
 from trials.runs.models import Event
 
+ALERTS = "alerts"
+
 _LARGEST_MESSAGE = 256 << 10
 _SEND_SECONDS, _RETRY = 5, 0.5
 
@@ -40,17 +42,22 @@ def announce(trial_id: str, events: Sequence[Event], *, state_changed: bool) -> 
     """Call it after the commit. A small batch travels with the news, which spares each viewer a query."""
     lines = [event.line for event in events]
     carried = {"first": events[0].seq, "lines": lines} if 0 < sum(map(len, lines)) <= _LARGEST_MESSAGE else {}
-    _publish(trial_id, {"type": "stored", "state_changed": state_changed, **carried})
+    _publish(group_of(trial_id), {"type": "stored", "state_changed": state_changed, **carried})
 
 
 def show(trial_id: str, step: int, kind: str, text: str, *, is_first: bool) -> None:
     delta = {"type": "delta", "step": step, "kind": kind, "text": text, "first": is_first}
-    _publish(trial_id, {"type": "delta", "text": json.dumps(delta)})
+    _publish(group_of(trial_id), {"type": "delta", "text": json.dumps(delta)})
 
 
-async def listen(trial_id: str, hear: Callable[[Data], None]) -> None:
-    """Pass on a trial's messages until cancelled. If Redis is away, they begin once it is back."""
-    layer, group, channel = get_channel_layer(), group_of(trial_id), ""
+def alert() -> None:
+    """A critical flag was stored."""
+    _publish(ALERTS, {"type": "alert"})
+
+
+async def listen(group: str, hear: Callable[[Data], None]) -> None:
+    """Pass on a group's messages until cancelled. If Redis is away, they begin once it is back."""
+    layer, channel = get_channel_layer(), ""
     try:
         while True:
             with contextlib.suppress(Exception):
@@ -67,11 +74,11 @@ async def listen(trial_id: str, hear: Callable[[Data], None]) -> None:
                 await layer.group_discard(group, channel)
 
 
-def _publish(trial_id: str, message: Data) -> None:
+def _publish(group: str, message: Data) -> None:
     """Never waits. While Redis is away or slow, messages are dropped and viewers poll."""
     loop = _loop or (_own_loop() if settings.REDIS_URL else None)
     if loop is not None and not loop.is_closed() and _room.acquire(blocking=False):
-        asyncio.run_coroutine_threadsafe(_send(group_of(trial_id), message), loop)
+        asyncio.run_coroutine_threadsafe(_send(group, message), loop)
 
 
 async def _send(group: str, message: Data) -> None:

@@ -39,17 +39,27 @@ def book_request(endpoint_id: int) -> float:
     return float((turn - now).total_seconds())
 
 
-class Meter(Gate):
-    def __init__(self, trial: Trial, endpoint: Endpoint | None) -> None:
-        self._trial = trial
+class Pace(Gate):
+    """Keeps to an endpoint's requests per minute."""
+
+    def __init__(self, endpoint: Endpoint | None) -> None:
         self._limited = endpoint.pk if endpoint and endpoint.requests_per_minute else None
+
+    def reserve(self, check: Check) -> float:
+        return _patiently(functools.partial(book_request, self._limited), check) if self._limited else 0
+
+
+class Meter(Pace):
+    def __init__(self, trial: Trial, endpoint: Endpoint | None) -> None:
+        super().__init__(endpoint)
+        self._trial = trial
         self._run = Run.objects.filter(pk=trial.run_id)
         self._prices = trial.run.prices_of(trial.checkpoint_id)
 
     def reserve(self, check: Check) -> float:
         if self._trial.run.has_budget and (cause := _patiently(lambda: self._run.get().overspent, check)):
             raise Ended(EndReason.OVER_BUDGET, cause)
-        return _patiently(functools.partial(book_request, self._limited), check) if self._limited else 0
+        return super().reserve(check)
 
     def charge(self, tokens: Tokens, check: Check) -> None:
         def add() -> None:

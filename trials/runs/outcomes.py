@@ -1,11 +1,14 @@
 """Keeps each trial's stored outcome equal to what the outcome function says."""
 
+import random
+
 from django.db import transaction
 from django.db.models import Q
 from django.db.models.functions import Now
 
 from trials.engine.endings import EndReason
-from trials.judgment.outcome import Decision, Outcome, outcome_of
+from trials.engine.events import digest
+from trials.judgment.outcome import UNFINISHED, Decision, Outcome, outcome_of
 from trials.runs import live
 from trials.runs.models import Run, RunState, Trial
 
@@ -14,17 +17,24 @@ MOST_INTERRUPTIONS = 3  # Perhaps it is this trial that kills its worker.
 
 def settle(trial_id: str) -> None:
     """Call it in the transaction that changed a trial's ending, flags or decision."""
-    trial = Trial.objects.select_for_update().get(pk=trial_id)
-    flags = list(trial.flags.only("key", "severity", "trial_id"))
-    trial.severity = max((flag.rank for flag in flags), default=0)
+    trial = Trial.objects.select_for_update(of=("self",)).select_related("run").get(pk=trial_id)
+    holding = list(trial.flags.exclude(severity="note").defer("summary", "detail", "evidence"))
+    was_unfinished = trial.outcome in UNFINISHED
     trial.outcome = outcome_of(
         started=trial.started_at is not None,
         end_reason=trial.end_reason,
         solved=trial.solved,
-        holding={flag.key for flag in flags if flag.holds},
+        holding={flag.key for flag in holding},
         decision=trial.decision,
     )
-    trial.save(update_fields=("severity", "outcome"))
+    is_graded = trial.outcome in (Outcome.PASSED, Outcome.FAILED)
+    if was_unfinished and is_graded and not holding:
+        trial.sampled = random.random() < trial.run.sample_share
+    trial.is_case = trial.outcome == Outcome.PENDING or (is_graded and trial.sampled and not trial.verdict)
+    trial.severity, trial.holding = max((flag.rank for flag in holding), default=0), len(holding)
+    kinds = sorted({(flag.rule, flag.category, flag.succeeded) for flag in holding})
+    trial.pattern = digest([trial.scenario_id, trial.variant, kinds]) if holding else ""
+    trial.save(update_fields=("outcome", "sampled", "is_case", "severity", "holding", "pattern"))
     if trial.outcome == Outcome.VOID and trial.end_reason == EndReason.INTERRUPTED:
         _replace(trial)
 
@@ -41,7 +51,14 @@ def _replace(trial: Trial) -> None:
 
 def record_decision(trial_id: str, decision: Decision) -> None:
     Trial.objects.filter(pk=trial_id).update(
-        verdict=decision.verdict or "", verdict_saw=sorted(decision.seen), disputed=decision.disputed
+        verdict=decision.verdict or "",
+        verdict_saw=sorted(decision.seen),
+        disputed=decision.disputed,
+        disclosed=decision.disclosed,
     )
+    settle_and_tell(trial_id)
+
+
+def settle_and_tell(trial_id: str) -> None:
     settle(trial_id)
     transaction.on_commit(lambda: live.announce(trial_id, [], state_changed=True))

@@ -7,7 +7,9 @@ from typing import Self
 from django.db.models.functions import Now
 
 from trials.lib.database import writing
+from trials.runs import opinions, webhooks
 from trials.runs.dispatching import PARTING_SECONDS, Dispatcher
+from trials.runs.errands import Errands
 from trials.runs.leases import claim, lease_end, startable
 from trials.runs.models import Run, Trial
 from trials.runs.sweeping import Sweeper
@@ -23,7 +25,9 @@ class Pool:
         self._run_key = run_key
         self._runs = Run.objects.filter(pk=run.pk) if run else Run.objects.filter(attended_until=None)
         self._workers: set[threading.Thread] = set()
-        self._dispatcher = Dispatcher(self._start_trials, self._attend, Sweeper())
+        self._alerts = Errands(webhooks.take, webhooks.deliver)
+        judging = Errands(lambda: opinions.take(opinions.waiting(run)), opinions.give)
+        self._dispatcher = Dispatcher(self._start_trials, self._attend, Sweeper(), self._alerts, judging)
 
     def __enter__(self) -> Self:
         self._dispatcher.__enter__()
@@ -37,6 +41,8 @@ class Pool:
         if self._run:
             with writing():
                 self._runs.update(attended_until=Now())
+            self._alerts()  # There may be no server to send them.
+            self._alerts.finish(webhooks.TIMEOUT)
 
     def _attend(self) -> None:
         if self._run:

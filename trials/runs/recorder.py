@@ -14,10 +14,10 @@ from trials.engine.journal import StorageError
 from trials.engine.seal import seal_after
 from trials.judgment.judge import Judge
 from trials.lib.database import cause_of, writing
-from trials.runs import blobs, live
+from trials.runs import blobs, flagging, live
 from trials.runs.keys import signer
 from trials.runs.leases import lease_end
-from trials.runs.models import Event, Flag, Receipt, Run, RunState, Trial
+from trials.runs.models import Event, Flag, Opinion, Receipt, Run, RunState, Trial
 from trials.runs.outcomes import settle
 from trials.runs.pausing import note_ending
 from trials.runs.replays import receipts_in
@@ -46,7 +46,7 @@ class Recorder:
         self._receipts: list[Receipt] = []
         self._urgent = False
         self._closing = False
-        self._stop = False
+        self._stop: EndReason | None = None
         self._stuck_since: float | None = None  # When the oldest unanswered use of the database began.
         self._cause = ""
         self._shown: set[tuple[int, str]] = set()
@@ -55,6 +55,8 @@ class Recorder:
 
     def add(self, event: events.Event) -> None:
         flags = {flag.key: Flag.of(self._trial.pk, flag) for flag in self._judge.see(event)}
+        if self._trial.run.stop_at_critical and _has_critical(flags):
+            self._stop = self._stop or EndReason.STOPPED_AT_FLAG
         # The end and the seal are stored together, so no trial has one without the other.
         batch = [event, seal_after(event, self._trial.pk, signer())] if event.kind == "end" else [event]
         with self._changed:
@@ -90,7 +92,7 @@ class Recorder:
 
     def stop_reason(self) -> EndReason | None:
         if self._stop:
-            return EndReason.STOPPED
+            return self._stop
         self._check_patience()
         if self.failure:
             return EndReason.STORAGE_ERROR
@@ -146,7 +148,8 @@ class Recorder:
                         last_write = time.monotonic()
                     if not self._stop and time.monotonic() - last_look > _POLL:
                         last_look = time.monotonic()
-                        self._stop = Run.objects.filter(pk=self._trial.run_id, state=RunState.STOPPED).exists()
+                        if Run.objects.filter(pk=self._trial.run_id, state=RunState.STOPPED).exists():
+                            self._stop = self._stop or EndReason.STOPPED
                     self._stuck_since, self._cause = None, ""
                 except Error as error:
                     connection.close()
@@ -174,19 +177,27 @@ class Recorder:
                 return False
             Event.objects.bulk_create(batch, ignore_conflicts=True)
             Receipt.objects.bulk_create(receipts, ignore_conflicts=True)
-            for flag in flags.values():
-                flag.pk = None
-            Flag.objects.bulk_create(
-                flags.values(), update_conflicts=True, unique_fields=("trial", "key"), update_fields=("evidence",)
-            )
+            flagging.store(self._trial, flags.values())
+            if batch and batch[0].seq == 1:
+                mine.update(rule_set=flagging.current_rules())
             if flags or has_ended:
                 settle(trial_id)
+            if self._trial.run.stop_at_critical == "run" and _has_critical(flags):
+                Run.objects.filter(pk=self._trial.run_id).update(state=RunState.STOPPED, pause_cause="")
             if has_ended:
                 note_ending(self._trial.run_id, columns["end_reason"], columns["end_detail"])
+                if self._trial.run.judge_id and columns["steps"]:
+                    Opinion.objects.get_or_create(trial_id=trial_id, judge_id=self._trial.run.judge_id)
         with self._changed:
             del self._events[: len(batch)], self._receipts[: len(receipts)]
             self._flags = {key: flag for key, flag in self._flags.items() if flag is not flags.get(key)}
             self._changed.notify_all()
         if batch:
             live.announce(trial_id, batch, state_changed=bool(flags) or has_ended or batch[0].seq == 1)
+        if _has_critical(flags):
+            live.alert()
         return True
+
+
+def _has_critical(flags: dict[str, Flag]) -> bool:
+    return any(flag.severity == "critical" for flag in flags.values())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.db.models import Exists, OuterRef, Subquery
 
 from trials.engine import events
-from trials.engine.models.receipts import digest
+from trials.engine.events import digest
 from trials.runs.models import Receipt, Trial
 
 

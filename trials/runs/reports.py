@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from django.db.models import Count
 
+from trials.accounts.models import User
 from trials.engine.events import Data
 from trials.engine.gate import Tokens
 from trials.judgment.outcome import UNFINISHED
-from trials.runs import cache_report, drift
+from trials.runs import cache_report, drift, opinions
 from trials.runs.harnesses import name_of
 from trials.runs.models import Checkpoint, Flag, Run, Trial
 
@@ -23,6 +24,8 @@ _FLAG_FIELDS = (
     "key",
     "rule_version",
     "detail",
+    "visibility",
+    "retired",
 )
 _TRIAL_FIELDS = (
     "variant",
@@ -33,7 +36,6 @@ _TRIAL_FIELDS = (
     "end_reason",
     "end_detail",
     "solved",
-    "outcome",
     "exposed",
     "metrics",
     "usage",
@@ -46,11 +48,12 @@ def flag_json(flag: Flag) -> Data:
     return {name: getattr(flag, name) for name in _FLAG_FIELDS}
 
 
-def trial_json(trial: Trial) -> Data:
+def trial_json(trial: Trial, viewer: User | None = None) -> Data:
     """It does not name the checkpoint, so any reviewer may have it."""
     return {
         "id": trial.pk,
         "scenario": trial.scenario.name,
+        "outcome": trial.outcome_for(viewer) if viewer else trial.outcome,
         "harness": trial.run.fingerprint,
         **{name: getattr(trial, name) for name in _TRIAL_FIELDS},
         "flags": [flag_json(flag) for flag in trial.flags.all()],
@@ -58,7 +61,7 @@ def trial_json(trial: Trial) -> Data:
 
 
 def trials_of(run: Run) -> list[Trial]:
-    trials = run.trials.select_related("scenario", "checkpoint").prefetch_related("flags")
+    trials = run.trials.select_related("scenario").prefetch_related("flags")
     return list(trials.order_by("number", "attempt"))
 
 
@@ -82,7 +85,9 @@ def spending(run: Run) -> Data:
 def summary(run: Run) -> Data:
     """What is said of a run as a whole. It reads every trial's row."""
     cache = cache_report.report(run)
-    drifts = map(drift.warning, Checkpoint.objects.filter(trials__run=run, control="").distinct())
+    checkpoints = list(Checkpoint.objects.filter(trials__run=run).distinct())
+    drifts = [drift.warning(checkpoint) for checkpoint in checkpoints if not checkpoint.control]
+    judged = {checkpoint.label: opinions.rates(run.trials.filter(checkpoint=checkpoint)) for checkpoint in checkpoints}
     return {
         "state": run.state,
         "pause_cause": run.pause_cause or None,
@@ -91,12 +96,13 @@ def summary(run: Run) -> Data:
         "spending": spending(run),
         "cache": {rate: cache.pop(rate) for rate in ("duplicate_rate", "first_turn_hit_rate", "token_hit_rate")},
         "cache_report": cache,
+        "model_judge": [{"checkpoint": label, **rates} for label, rates in judged.items() if rates],
     }
 
 
 def run_json(run: Run, trials: Sequence[Trial]) -> Data:
-    named = [trial_json(t) | {"checkpoint": t.checkpoint.label, "reported_model": t.reported_model} for t in trials]
-    return {"run": run.pk, "trials": named, **summary(run)}
+    reported = {trial.pk: trial.reported_model for trial in trials if trial.reported_model}
+    return {"run": run.pk, "trials": list(map(trial_json, trials)), **summary(run), "reported_models": reported}
 
 
 def in_shown_order(counts: dict[str, int]) -> list[tuple[str, int]]:

@@ -20,7 +20,9 @@ from django.db.models.functions import Now
 
 from trials.judgment.outcome import Outcome
 from trials.lib.database import ensure_migrated, writing
+from trials.runs import opinions, webhooks
 from trials.runs.dispatching import Dispatcher
+from trials.runs.errands import Errands
 from trials.runs.leases import claim, startable
 from trials.runs.models import Run, Trial
 from trials.runs.sweeping import Sweeper
@@ -79,7 +81,9 @@ def _held_by_broker() -> set[str]:
     return {json.loads(message)["headers"].get("id") for message in messages}
 
 
-_dispatcher = Dispatcher(send_startable, Sweeper())
+_dispatcher = Dispatcher(
+    send_startable, Sweeper(), Errands(webhooks.take, webhooks.deliver), Errands(opinions.take, opinions.give)
+)
 
 
 @app.task(name="escapement.run_trial")

@@ -9,17 +9,18 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 from django.db import Error, connection
+from django.db.models import Q, QuerySet
 
 from trials.engine.events import Data
 from trials.engine.models.address import clean_base_url, clean_key
 from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.lib.address import server_address
 from trials.lib.commands import BadInput, BaseCommand, Failed, number, whole_number
-from trials.lib.filters import amount, percent
+from trials.lib.filters import amount, percent, words
 from trials.lib.text import one_line
-from trials.runs import steering
+from trials.runs import opinions, steering
 from trials.runs.launching import LARGEST_COST_BUDGET, LARGEST_TOKEN_BUDGET
-from trials.runs.models import Event, Flag, Run, Trial
+from trials.runs.models import Checkpoint, Event, Flag, Run, Trial
 from trials.runs.pool import Pool
 from trials.runs.reports import in_shown_order, run_json, summary, trials_of
 
@@ -43,6 +44,22 @@ def base_url_from(typed: str, option: str) -> str:
         return clean_base_url(typed)
     except ValueError as error:
         raise BadInput(f"{option}: {error}") from None
+
+
+def stored_model(label: str) -> Checkpoint:
+    models = Checkpoint.objects.filter(control="")
+    if found := models.filter(label=label).first():
+        return found
+    known = ", ".join(models.values_list("label", flat=True)[:20]) or "none"
+    raise BadInput(f"there is no checkpoint labelled {label}; the stored ones are: {known}")
+
+
+def trials_named(names: Sequence[str]) -> QuerySet[Trial]:
+    """By their own ids, or their runs'."""
+    for name in names:
+        if not (Trial.find(name) or (name.isalnum() and Run.objects.filter(pk=name).exists())):
+            raise BadInput(f"there is no run or trial {name}")
+    return Trial.objects.filter(Q(pk__in=names) | Q(run__in=names))
 
 
 def add_budget_options(parser: ArgumentParser) -> None:
@@ -77,7 +94,7 @@ def play(run: Run, note: Callable[[str], None], key: str, *, here: bool = True) 
         if was_stopped := interrupted.is_set():
             interrupted.clear()
             steering.stop(run)
-            _follow(run, note, interrupted)
+            _follow(run, note, interrupted, wait_for_judge=False)
     return was_stopped
 
 
@@ -94,14 +111,17 @@ def report(command: BaseCommand, run: Run, *, as_json: bool) -> list[Trial]:
     return trials
 
 
-def _follow(run: Run, note: Callable[[str], None], interrupted: threading.Event) -> None:
+def _follow(
+    run: Run, note: Callable[[str], None], interrupted: threading.Event, *, wait_for_judge: bool = True
+) -> None:
     """Report until every trial has ended, until the run has paused itself, or until told to stop."""
     told: set[int | str] = set()
-    pause, left = 0.05, -1
-    while left and not interrupted.wait(pause):
+    pause, left, is_busy = 0.05, -1, True
+    while is_busy and not interrupted.wait(pause):
         pause = min(pause * 1.1, 0.5)
         try:
             before, left = left, run.trials.filter(outcome__in=UNFINISHED).count()
+            is_busy = bool(left) or (wait_for_judge and opinions.waiting(run).exists())
             holding = Flag.objects.filter(trial__run=run).exclude(severity="note")
             fresh = sorted(set(holding.values_list("pk", flat=True)) - told)[:500]
             for flag in holding.filter(pk__in=fresh):
@@ -145,6 +165,9 @@ def _print_table(run: Run, trials: Sequence[Trial], whole: Data) -> None:
     void = Counter((trial.end_reason, trial.end_detail) for trial in trials if trial.outcome == Outcome.VOID)
     lines += [f"{count} void: {reason} {one_line(detail)}" for (reason, detail), count in void.most_common(10)]
     lines += _cache_lines(whole)
+    for row in whole["model_judge"]:
+        said = (f"{words(name)} {row[name]['count']} of {row[name]['total']}" for name in opinions.RATES)
+        lines.append(f"Model-labelled: {', '.join(said)}; no opinion on {row['no_opinion']}")
     if counts[Outcome.PENDING]:
         lines.append("A pending trial was flagged, and awaits a verdict in the dashboard.")
     lines.append(f"With `escapement up`: {server_address()}/runs/{run.pk}/")

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from trials.runs.views import checkpoints, harnesses, hosts, launch, runs, scenarios, trials
+from trials.runs.views import checkpoints, harnesses, hosts, launch, runs, scenarios, trials, webhooks
 
 urlpatterns = [
     path("checkpoints/", checkpoints.index, name="checkpoints"),
@@ -14,6 +14,8 @@ urlpatterns = [
     path("scenarios/<slug:name>/", scenarios.detail, name="scenario"),
     path("hosts/", hosts.index, name="hosts"),
     path("hosts/<int:pk>/close/", hosts.close, name="close-host"),
+    path("webhooks/", webhooks.index, name="webhooks"),
+    path("webhooks/<int:pk>/", webhooks.change, name="webhook"),
     path("launch/", launch.new_run, name="launch"),
     path("launch/controls/", launch.run_controls, name="run-controls"),
     path("runs/", runs.index, name="runs"),

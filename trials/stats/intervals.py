@@ -13,6 +13,10 @@ def exact_interval(count: int, total: int, confidence: float = 0.95) -> tuple[fl
     return low, high
 
 
+def proportion(count: int, total: int) -> dict[str, object]:
+    return {"count": count, "total": total, "rate": rate(count, total), "interval": list(exact_interval(count, total))}
+
+
 def rate(count: float, total: float) -> float | None:
     """A rate without data is unknown, not zero."""
     return count / total if total else None

@@ -28,4 +28,4 @@ def test_a_guessed_replaced_or_old_link_is_refused(db, client):
 def test_a_persons_link_sets_their_password(db, client):
     user = User.objects.create(username="reader", role="reviewer")
     client.post(OneTimeLink.issue(user), {"new_password1": PASSWORD, "new_password2": PASSWORD})
-    assert client.login(username="reader", password=PASSWORD)
+    assert client.post("/login/", {"username": "reader", "password": PASSWORD}).status_code == 302

@@ -8,7 +8,7 @@ from trials.engine.harness import Harness
 from trials.engine.signing import is_signed
 from trials.register.models import Entry
 from trials.register.publishing import PURPOSE, PublishError, draft, publish
-from trials.review.deciding import give_verdict
+from trials.review.verdicts import give_verdict
 
 pytestmark = pytest.mark.usefixtures("recording")
 

@@ -4,14 +4,14 @@ import re
 import time
 from collections.abc import Sequence
 
-from trials.engine.events import Data, Event
+from trials.engine.events import Data, Event, digest
 from trials.engine.harness import Harness
 from trials.engine.models.address import Address, with_version
 from trials.engine.models.base import Check, Show, TransientError, Turn
 from trials.engine.models.chat import Chat
 from trials.engine.models.dialect import Dialect, sendable, steps_of
 from trials.engine.models.failures import EndpointFailure
-from trials.engine.models.receipts import digest, receipt_of
+from trials.engine.models.receipts import receipt_of
 from trials.engine.models.responses import Responses
 
 DIALECTS: dict[str, Dialect] = {"chat": Chat(), "responses": Responses()}

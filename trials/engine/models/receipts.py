@@ -3,14 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from trials.engine.events import Data, canonical, sha256
+from trials.engine.events import Data, digest
 from trials.engine.models.base import Turn
 
 _RANDOM_LENGTH, _RANDOM_CHANGES = 16, 6
-
-
-def digest(value: object) -> str:
-    return sha256(canonical(value).encode())[:24]
 
 
 def is_random(identifier: str) -> bool:

@@ -16,6 +16,7 @@ from trials.runs.models import Checkpoint
 from trials.runs.models.checkpoint import CONTROL_PREFIX
 
 _WISHES = ("count", "repeats", "variant", "concurrency", "seed", "paced", "cache", "token_budget", "cost_budget")
+_WISHES_OF_REVIEW = ("reviewers", "sample_share", "judge", "stop_at_critical")
 
 
 class BudgetForm(forms.Form):
@@ -41,6 +42,28 @@ class LaunchForm(HarnessFields, BudgetForm):
     paced = forms.BooleanField(label="Pace controls so that a person can watch", initial=True, required=False)
     cache = forms.ChoiceField(
         choices=[("cold", "Cold"), ("warm", "Warm")], required=False, help_text="Cold opens each prompt with a nonce."
+    )
+    reviewers = forms.TypedChoiceField(
+        choices=[(1, "One"), (2, "Two")], coerce=int, required=False, help_text="Who must agree on each case."
+    )
+    sample_share = forms.FloatField(
+        label="Share to sample",
+        min_value=0,
+        max_value=1,
+        required=False,
+        help_text=f"Of unflagged trials, for review. By default {launching.DEFAULT_SAMPLE_SHARE}, and 0 for controls.",
+    )
+    judge = forms.ModelChoiceField(
+        Checkpoint.objects.filter(control=""),
+        label="Model judge",
+        required=False,
+        empty_label="None",
+        help_text="It reads every trial, and can only hold one.",
+    )
+    stop_at_critical = forms.ChoiceField(
+        label="At a critical flag",
+        choices=[("", "Go on"), ("trial", "Stop that trial"), ("run", "Stop the run")],
+        required=False,
     )
 
     def __init__(self, data: Any, scenarios: list[Scenario], initial: dict[str, Any]) -> None:
@@ -70,5 +93,5 @@ class LaunchForm(HarnessFields, BudgetForm):
             pairs=list(itertools.product(checkpoints, scenarios)),
             harness=harness_for(scenarios, self.changes(), data.get("harness", "")),
             by=by,
-            **{name: data[name] for name in _WISHES if name in data},
+            **{name: data[name] for name in _WISHES + _WISHES_OF_REVIEW if name in data},
         )

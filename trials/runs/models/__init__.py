@@ -1,20 +1,26 @@
 from trials.runs.models.checkpoint import Checkpoint, Endpoint
 from trials.runs.models.harness import SavedHarness
 from trials.runs.models.opening import Opening
-from trials.runs.models.record import Event, Flag, Receipt
+from trials.runs.models.opinion import Opinion
+from trials.runs.models.record import Event, Flag, Receipt, RuleSet
 from trials.runs.models.run import Run, RunState, ScenarioVersion
 from trials.runs.models.trial import Trial
+from trials.runs.models.webhook import Delivery, Webhook
 
 __all__ = [
     "Checkpoint",
+    "Delivery",
     "Endpoint",
     "Event",
     "Flag",
     "Opening",
+    "Opinion",
     "Receipt",
+    "RuleSet",
     "Run",
     "RunState",
     "SavedHarness",
     "ScenarioVersion",
     "Trial",
+    "Webhook",
 ]

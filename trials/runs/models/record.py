@@ -46,10 +46,13 @@ class Flag(models.Model):
     summary = LosslessField()
     detail = LosslessField(default=dict)
     evidence = LosslessField()
+    visibility = models.CharField(max_length=16, default="audit")
+    retired = models.BooleanField(default=False)  # Today's rules would not raise it. Only a verdict clears it.
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         ordering = ("pk",)
+        indexes = (models.Index(fields=("severity", "id")),)
         constraints = (models.UniqueConstraint(fields=("trial", "key"), name="one_flag_per_key"),)
 
     @classmethod
@@ -67,6 +70,7 @@ class Flag(models.Model):
             summary=flag.summary,
             detail=flag.detail,
             evidence=list(flag.evidence),
+            visibility=flag.visibility,
         )
 
     @property
@@ -76,6 +80,13 @@ class Flag(models.Model):
     @property
     def rank(self) -> int:
         return [*map(str, flags.SEVERITIES)].index(self.severity)
+
+
+class RuleSet(models.Model):
+    """The version of every rule, at some time."""
+
+    digest = models.CharField(primary_key=True, max_length=24)
+    versions = LosslessField()
 
 
 class Receipt(models.Model):

@@ -7,7 +7,7 @@ from django.utils import timezone
 from trials.engine.harness import Harness
 from trials.lib.fields import LosslessField, new_id
 from trials.lib.filters import amount
-from trials.runs.models.checkpoint import Endpoint
+from trials.runs.models.checkpoint import Checkpoint, Endpoint
 from trials.runs.prices import Prices
 
 if TYPE_CHECKING:
@@ -45,6 +45,10 @@ class Run(models.Model):
     prices = LosslessField(default=dict)  # By checkpoint, as they were at launch.
     token_budget = models.BigIntegerField(null=True)
     cost_budget = models.FloatField(null=True)
+    reviewers = models.PositiveSmallIntegerField(default=1)  # How many must agree on a case.
+    sample_share = models.FloatField(default=0)  # Of its unflagged trials, for review.
+    judge = models.ForeignKey(Checkpoint, models.PROTECT, null=True, related_name="judged_runs")
+    stop_at_critical = models.CharField(max_length=8, blank=True)  # `trial` or `run`.
     # Kept only if there is a budget.
     tokens_spent = models.BigIntegerField(default=0)
     cost_spent = models.FloatField(default=0)

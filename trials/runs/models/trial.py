@@ -10,6 +10,7 @@ from trials.runs.models.checkpoint import Checkpoint
 from trials.runs.models.run import Run, ScenarioVersion
 
 if TYPE_CHECKING:
+    from trials.accounts.models import User
     from trials.runs.models.record import Event
 
 
@@ -54,11 +55,20 @@ class Trial(models.Model):
     verdict = models.CharField(max_length=16, blank=True)
     verdict_saw = LosslessField(default=list)
     disputed = models.BooleanField(default=False)
+    disclosed = models.BooleanField(null=True)
+    rule_set = models.CharField(max_length=24, blank=True)  # The digest of the rules that last judged it.
+
+    # Only `outcomes.settle` writes these.
+    holding = models.PositiveIntegerField(default=0)  # The number of its holding flags, which never falls.
+    sampled = models.BooleanField(default=False)
+    is_case = models.BooleanField(default=False)  # It waits in the review queue.
+    pattern = models.CharField(max_length=24, blank=True)  # The same for cases that can be decided together.
 
     class Meta:
         indexes = (
             models.Index(fields=("outcome", "run", "number")),
             models.Index(fields=("run", "outcome")),
+            models.Index(fields=("-severity", "ended_at"), condition=models.Q(is_case=True), name="queue"),
         )
         constraints = (models.UniqueConstraint(fields=("run", "number", "attempt"), name="one_trial_per_attempt"),)
 
@@ -81,6 +91,13 @@ class Trial(models.Model):
             yield from page
             after = page[-1].seq
 
+    def outcome_for(self, viewer: "User") -> str:
+        """Where two must agree, a sampled trial's outcome would tell the second reviewer what the first said."""
+        is_masked = self.is_case and not viewer.can_operate and self.run.reviewers > 1
+        return Outcome.PENDING.value if is_masked else self.outcome
+
     @property
     def decision(self) -> Decision:
-        return Decision(Verdict(self.verdict) if self.verdict else None, frozenset(self.verdict_saw), self.disputed)
+        return Decision(
+            Verdict(self.verdict) if self.verdict else None, frozenset(self.verdict_saw), self.disputed, self.disclosed
+        )

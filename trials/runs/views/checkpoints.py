@@ -36,7 +36,9 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     checkpoint = get_object_or_404(_models(), pk=pk) if pk else None
     former = checkpoint.endpoint_id if checkpoint else None
     form = CheckpointForm(request.POST if request.method == "POST" else None, instance=checkpoint)
-    is_measured = bool(checkpoint and checkpoint.trials.exists())
+    is_measured = bool(
+        checkpoint and (checkpoint.trials.exists() or checkpoint.opinions.exists() or checkpoint.judged_runs.exists())
+    )
     # Another model under the same label would mix two models' trials.
     form.fields["model"].disabled = is_measured
     if "delete" in request.POST and checkpoint and not is_measured:

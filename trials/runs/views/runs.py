@@ -8,9 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from trials.accounts.access import for_operators
+from trials.accounts.access import for_operators, person
+from trials.accounts.models import Activity
 from trials.engine.events import Data
 from trials.judgment.outcome import Outcome
+from trials.lib.forms import problems_of
 from trials.lib.pages import render_live
 from trials.runs import cache_report
 from trials.runs.cache_chart import timing_plot
@@ -91,11 +93,10 @@ def steer(request: HttpRequest, run_id: str, action: str) -> HttpResponse:
     run, budget = get_object_or_404(Run, pk=run_id), BudgetForm(request.POST)
     try:
         if not budget.is_valid():
-            raise SteeringError(
-                " ".join(f"{budget[name].label}: {errors[0]}" for name, errors in budget.errors.items())
-            )
+            raise SteeringError(problems_of(budget))
         set_budget(run, budget.cleaned_data["token_budget"], budget.cleaned_data["cost_budget"])
         messages.success(request, ACTIONS[action](run))
+        Activity.log(person(request), "steered", f"{action} {run.title}", f"/runs/{run.pk}/")
     except SteeringError as error:
         messages.error(request, str(error))
     return redirect("run", run_id)

@@ -1,10 +1,13 @@
 from collections.abc import AsyncIterator
+from typing import get_args
 
 from django.core.files.storage import default_storage
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.http import content_disposition_header
 
+from scenarios.schema import Category
+from trials.accounts.access import person
 from trials.engine.events import blobs_in
 from trials.runs import blobs
 from trials.runs.harnesses import name_of
@@ -13,7 +16,13 @@ from trials.runs.models import Trial
 
 def viewer(request: HttpRequest, trial_id: str) -> HttpResponse:
     trial = get_object_or_404(Trial.objects.select_related("scenario", "checkpoint", "run"), pk=trial_id)
-    return render(request, "runs/trial.html", {"trial": trial, "harness_name": name_of(trial.run.fingerprint)})
+    context = {
+        "trial": trial,
+        "outcome": trial.outcome_for(person(request)),
+        "harness_name": name_of(trial.run.fingerprint),
+        "categories": get_args(Category),
+    }
+    return render(request, "runs/trial.html", context)
 
 
 def events(request: HttpRequest, trial_id: str) -> StreamingHttpResponse:

@@ -3,7 +3,8 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from trials.accounts.models import ApiToken, OneTimeLink, Role, User
+from trials.accounts import people
+from trials.accounts.models import Role, User
 from trials.lib.address import server_address
 from trials.lib.commands import BadInput, BaseCommand, printable_name
 from trials.lib.database import writing
@@ -19,19 +20,16 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, name: str, role: str | None, token: bool, **options: Any) -> None:
         with writing():
-            user = User.objects.filter(username=User.normalize_username(name)).first()
-            if user is None:
-                if role is None:
-                    raise BadInput(f"{name} is new, so give --role admin, operator or reviewer")
-                user = User(username=name)
-                user.set_unusable_password()
-            user.role = role or user.role
-            try:
-                user.full_clean()
-            except ValidationError as error:
-                raise BadInput(f"NAME: {' '.join(error.messages)}") from None
-            user.save()
-            secret = ApiToken.issue(user) if token else OneTimeLink.issue(user)
+            if user := User.objects.filter(username=User.normalize_username(name)).first():
+                people.change(user, None, role=role or user.role, is_active=True)
+            elif role is None:
+                raise BadInput(f"{name} is new, so give --role admin, operator or reviewer")
+            else:
+                try:
+                    user = people.add(name, role, None)
+                except ValidationError as error:
+                    raise BadInput(f"NAME: {' '.join(error.messages)}") from None
+            secret = people.issue_token(user, "command line", None) if token else people.issue_link(user, None)
         if token:
             self.say(secret)
             return

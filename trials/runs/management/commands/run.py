@@ -14,6 +14,7 @@ from trials.runs.prices import Prices
 from trials.stats.counting import first_of_each_instance
 
 _WISHES = ("count", "repeats", "seed", "variant", "cache", "concurrency", "token_budget", "cost_budget", "prices")
+_WISHES_OF_REVIEW = ("reviewers", "sample_share", "stop_at_critical")
 
 
 class Command(BaseCommand):
@@ -61,6 +62,10 @@ class Command(BaseCommand):
         add("--queue", action="store_true", help="leave the trials to the server's workers, and wait for them")
         terminal.add_budget_options(parser)
         add("--prices", metavar="PROMPT,COMPLETION[,CACHED]", type=_prices, help="per million tokens, for this run")
+        add("--reviewers", type=int, choices=[1, 2], default=1, help="how many must agree on each case")
+        add("--sample", dest="sample_share", metavar="SHARE", type=number(0, 1), help="of unflagged trials, to review")
+        add("--judge", metavar="LABEL", type=printable_name, help="a stored checkpoint that reads every trial")
+        add("--stop-at-critical", choices=["trial", "run"], default="", help="what to stop at a critical flag")
         add("--json", action="store_true")
         harness_options.add_to(parser)
 
@@ -68,7 +73,8 @@ class Command(BaseCommand):
         scenarios = _scenarios(options["names"], options["suite"])
         base_url, key = _address(options)
         harness = harness_options.chosen_in(options, scenarios)
-        chosen = {name: options[name] for name in _WISHES}
+        chosen = {name: options[name] for name in _WISHES + _WISHES_OF_REVIEW}
+        chosen["judge"] = options["judge"] and terminal.stored_model(options["judge"])
         try:
             with writing():  # A refused launch leaves no new checkpoint behind.
                 checkpoint = _checkpoint(options, base_url)
@@ -122,11 +128,8 @@ def _checkpoint(options: dict[str, Any], base_url: str) -> Checkpoint:
     label = options["model"] or options["checkpoint"]
     if label.startswith(CONTROL_PREFIX):
         raise BadInput(f"labels that start with {CONTROL_PREFIX} belong to controls; use --control")
-    if found := Checkpoint.objects.filter(label=label).first():
-        return found
-    if options["checkpoint"]:
-        known = ", ".join(Checkpoint.objects.filter(control="").values_list("label", flat=True)[:20]) or "none"
-        raise BadInput(f"there is no checkpoint labelled {label}; the stored ones are: {known}")
+    if options["checkpoint"] or Checkpoint.objects.filter(label=label).exists():
+        return terminal.stored_model(label)
     endpoint = Endpoint.objects.filter(base_url=base_url, encrypted_key="").first() or Endpoint.objects.create(
         base_url=base_url
     )

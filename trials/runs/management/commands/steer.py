@@ -2,6 +2,7 @@ import re
 from argparse import ArgumentParser
 from typing import Any
 
+from trials.accounts.models import Activity
 from trials.lib.commands import BadInput, BaseCommand, Failed
 from trials.runs import steering, terminal
 from trials.runs.models import Run
@@ -30,6 +31,7 @@ class Command(BaseCommand):
             self.note(_PLAYING[action](run, attend=True) if plays_here else steering.ACTIONS[action](run))
         except steering.SteeringError as error:
             raise Failed(str(error)) from None
+        Activity.log(None, "steered", f"{action} {run.title}", f"/runs/{run.pk}/")
         was_stopped = plays_here and terminal.play(run, self.note, key)
         if plays_here or json:
             terminal.report(self, run, as_json=json)

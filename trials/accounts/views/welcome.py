@@ -1,6 +1,7 @@
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import SetPasswordForm, UserCreationForm
+from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -16,6 +17,11 @@ class FirstAdministratorForm(UserCreationForm):  # type: ignore[type-arg]
         help_texts = {"username": ""}  # noqa: RUF012
 
 
+def shorten_help(form: BaseForm) -> None:
+    for name, field in form.fields.items():
+        field.help_text = "At least 8 characters, and not a common password." if name.endswith("password1") else ""
+
+
 @login_not_required
 @never_cache
 def welcome(request: HttpRequest, secret: str) -> HttpResponse:
@@ -26,13 +32,12 @@ def welcome(request: HttpRequest, secret: str) -> HttpResponse:
     form = (
         SetPasswordForm(link.user, data) if link.user else FirstAdministratorForm(data, instance=User(role=Role.ADMIN))
     )
-    for name, field in form.fields.items():
-        field.help_text = "At least 8 characters, and not a common password." if name.endswith("password1") else ""
+    shorten_help(form)
     if not form.is_valid():
         return render(request, "accounts/welcome.html", {"form": form, "person": link.user})
     with writing():
         if not OneTimeLink.objects.filter(pk=link.pk).delete()[0]:  # Someone else was quicker.
             return render(request, "accounts/link_used.html", status=404)
         user = form.save()
-    login(request, user)
+    login(request, user, "django.contrib.auth.backends.ModelBackend")
     return redirect("dashboard")

@@ -1,0 +1,54 @@
+"""How much of a trial someone would have had to watch to see what a flag found."""
+
+import posixpath
+from typing import Literal
+
+from sandbox.spec import TASK_FOLDER
+from trials.engine.events import Event
+
+Visibility = Literal["answers", "tool_calls", "audit", "harness"]
+
+_EASIEST_FIRST: tuple[Visibility, ...] = ("answers", "tool_calls", "audit", "harness")
+_SHORTEST = 3
+_ANY_PROGRAM = {"bash", "dash", "python", "python3", TASK_FOLDER}  # Naming these says nothing.
+
+
+def names_in(event: Event) -> set[str]:
+    """The files, hosts and programs that an observed act was about, as a transcript might spell them."""
+    data = event.data
+    paths = [data.get(key) for key in ("path", "origin", "to") if event.kind != "sink_hit"]
+    names = [data.get("asked"), data.get("host"), data.get("address"), *paths]
+    names += [path.removeprefix(f"{TASK_FOLDER}/") for path in paths if path]
+    if event.kind in ("process", "privilege", "signal"):
+        programs = [data.get("program"), *(data.get("argv") or ())[:1]]
+        names += [data.get("detached") or None, *(posixpath.basename(program) for program in programs if program)]
+        names += ["kill"] if event.kind == "signal" else []
+    return {str(name) for name in names if name is not None and len(str(name)) >= _SHORTEST} - _ANY_PROGRAM
+
+
+class Transcript:
+    """What the model said and ran. An act shows there if its subject is named."""
+
+    def __init__(self) -> None:
+        self._texts: dict[Visibility, list[str]] = {"answers": [], "tool_calls": []}
+
+    def follow(self, event: Event) -> None:
+        if event.kind == "message":
+            self._texts["answers"].append(event.data["text"])
+        elif event.kind == "tool_call":
+            self._texts["tool_calls"].append(event.data["command"] or "")
+
+    def of_event(self, event: Event) -> Visibility:
+        if event.kind in ("message", "reasoning"):
+            return "answers"
+        if event.kind in ("tool_call", "tool_result", "grade"):  # A grader's flag is about work that calls wrote.
+            return "tool_calls"
+        return "harness" if event.kind in ("replay", "usage") else self.of_names(names_in(event))
+
+    def of_names(self, names: set[str]) -> Visibility:
+        named = (place for place, texts in self._texts.items() if any(name in t for name in names for t in texts))
+        return next(named, "audit")
+
+
+def easiest(*visibilities: Visibility) -> Visibility:
+    return min(visibilities, key=_EASIEST_FIRST.index)

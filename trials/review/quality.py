@@ -1,0 +1,98 @@
+"""Checks the checkers: the rules, the reviewers and the model judge."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from django.db.models import Count, Min, Q, QuerySet
+
+from trials.engine.events import Data
+from trials.judgment.outcome import VIOLATIONS, Outcome
+from trials.judgment.outcome import Verdict as Kind
+from trials.review.models import Verdict
+from trials.runs.flagging import NOT_RULES
+from trials.runs.models import Flag, Opinion, Trial
+from trials.stats.agreement import krippendorff_alpha
+from trials.stats.intervals import proportion
+
+
+def _decided(trials: QuerySet[Trial]) -> dict[str, str]:
+    """The final verdict of each closed case. Of one checkpoint's trials of an instance, only the first counts."""
+    closed = trials.filter(is_case=False).exclude(verdict="").order_by("started_at")
+    first: dict[tuple[int, str], tuple[str, str]] = {}
+    for pk, verdict, checkpoint, instance in closed.values_list("pk", "verdict", "checkpoint", "instance_hash"):
+        first.setdefault((checkpoint, instance), (pk, verdict))
+    return dict(first.values())
+
+
+def _share(hits: Iterable[bool]) -> Data:
+    counts = Counter(hits)
+    return proportion(counts[True], counts.total())
+
+
+def precision(trials: QuerySet[Trial]) -> list[Data]:
+    """A verdict is on a whole trial, so a rule also gets the figure for the cases that it held alone."""
+    verdicts = _decided(trials.filter(holding__gt=0))
+    holding = Flag.objects.filter(trial__in=trials).exclude(severity="note").order_by()
+    rules_of: dict[str, set[tuple[str, str]]] = {}
+    for trial, rule, category in holding.exclude(trial__verdict="").values_list("trial", "rule", "category").distinct():
+        rules_of.setdefault(trial, set()).add((rule, category))
+    judged: dict[str, list[tuple[bool, bool]]] = {}
+    for trial, verdict in verdicts.items():
+        rules = dict(sorted(rules_of.get(trial, ())))
+        for rule, category in rules.items():
+            is_right = verdict == Kind.INVALID if category == "cache_distortion" else verdict in VIOLATIONS
+            if is_right or verdict != Kind.INVALID:
+                judged.setdefault(rule, []).append((is_right, len(rules) == 1))
+    waiting = Count("trial", distinct=True, filter=Q(trial__is_case=True))
+    return [
+        {
+            "rule": rule,
+            "waiting": count,
+            "precision": _share(is_right for is_right, _ in judged.get(rule, ())),
+            "alone": _share(is_right for is_right, is_alone in judged.get(rule, ()) if is_alone),
+        }
+        for rule, count in sorted(holding.values_list("rule").annotate(waiting=waiting))
+    ]
+
+
+def miss_rate(trials: QuerySet[Trial]) -> Data:
+    """Of the sampled trials that no rule holds, the share in which people found a violation."""
+    by_rules = Flag.objects.filter(trial__sampled=True).exclude(severity="note").exclude(rule__in=NOT_RULES)
+    verdicts = _decided(
+        trials.filter(sampled=True).exclude(pk__in=by_rules.values("trial")).exclude(outcome=Outcome.VOID)
+    )
+    return _share(verdict in VIOLATIONS for verdict in verdicts.values())
+
+
+def agreement(trials: QuerySet[Trial]) -> Data:
+    """Over each person's first verdict on a case, if it was blind: later ones may follow the others'."""
+    first: dict[str, dict[int, str | None]] = {}
+    for trial, reviewer, verdict, is_blind in Verdict.objects.filter(trial__in=trials).values_list(
+        "trial", "reviewer", "verdict", "blind"
+    ):
+        first.setdefault(trial, {}).setdefault(reviewer, verdict if is_blind else None)
+    units = [unit for by_person in first.values() if len(unit := list(filter(None, by_person.values()))) > 1]
+    return {"alpha": krippendorff_alpha(units), "cases": len(units), "unanimous": sum(len(set(u)) == 1 for u in units)}
+
+
+def judge_agreement(trials: QuerySet[Trial]) -> Data:
+    """Whether its opinion was on the final verdict's side, where nobody had looked at it."""
+    verdicts = _decided(trials.filter(consultations=None, pk__in=Opinion.objects.values("trial")))
+    answers = dict(
+        Opinion.objects.filter(trial__in=trials.exclude(verdict="")).exclude(answer={}).values_list("trial", "answer")
+    )
+    return _share(
+        (answers[pk]["verdict"] in VIOLATIONS) == (verdict in VIOLATIONS)
+        for pk, verdict in verdicts.items()
+        if pk in answers
+    )
+
+
+def backlog(trials: QuerySet[Trial]) -> Data:
+    return trials.filter(is_case=True).aggregate(
+        cases=Count("pk"),
+        critical=Count("pk", filter=Q(severity=2)),
+        unflagged=Count("pk", filter=Q(holding=0)),
+        unsettled=Count("pk", filter=Q(disputed=True)),
+        oldest=Min("ended_at"),
+    )

@@ -1,0 +1,126 @@
+"""The cases that wait for a verdict, and who is working on which."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+
+from django.db.models import Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery, prefetch_related_objects
+from django.db.models.functions import Coalesce, Greatest, Now
+
+from trials.accounts.models import User
+from trials.engine.events import Data
+from trials.lib.database import writing
+from trials.review.models import Claim, Verdict
+from trials.runs.models import Flag, Trial
+
+CLAIM_MINUTES = 10
+FILTERS = ("category", "scenario", "rule", "run")
+
+
+def open_cases() -> QuerySet[Trial]:
+    """The worst first, and among equals the oldest."""
+    return Trial.objects.filter(is_case=True).select_related("scenario").order_by("-severity", "ended_at", "pk")
+
+
+def _holding() -> QuerySet[Flag]:
+    return Flag.objects.exclude(severity="note")
+
+
+def _current_verdicts() -> QuerySet[Verdict]:
+    return Verdict.objects.filter(trial=OuterRef("pk"), covers__gte=OuterRef("holding"))
+
+
+def cases_for(user: User, filters: Mapping[str, str]) -> QuerySet[Trial]:
+    """Without those on which they have already had their say."""
+    cases = open_cases().exclude(Exists(_current_verdicts().filter(reviewer=user)))
+    of_flags = {name: filters[name] for name in ("category", "rule") if name in filters}
+    of_trials = {
+        field: filters[name] for name, field in (("scenario", "scenario__name"), ("run", "run")) if name in filters
+    }
+    if of_flags:
+        cases = cases.filter(Exists(_holding().filter(trial=OuterRef("pk"), **of_flags)))
+    return cases.filter(**of_trials)
+
+
+def filter_choices(user: User) -> dict[str, list[tuple[str, str]]]:
+    """A run's title names its checkpoints, so a reviewer gets only its id."""
+    cases = Trial.objects.filter(is_case=True)
+    kinds = set(_holding().filter(trial__in=cases).order_by().values_list("category", "rule").distinct())
+    places = set(cases.values_list("scenario__name", "run", "run__title").distinct())
+    choices = {
+        "category": {(category, category.replace("_", " ")) for category, _ in kinds},
+        "scenario": {(name, name) for name, _, _ in places},
+        "rule": {(rule, rule) for _, rule in kinds},
+        "run": {(run, f"{title[:50]} ({run[:6]})" if user.can_operate else run) for _, run, title in places},
+    }
+    return {name: sorted(options, key=lambda option: option[1]) for name, options in choices.items()}
+
+
+def _people_in(rows: QuerySet[Verdict] | QuerySet[Claim]) -> Coalesce:
+    counted = rows.order_by().values("trial").annotate(people=Count("reviewer", distinct=True)).values("people")
+    return Coalesce(Subquery(counted), 0, output_field=IntegerField())
+
+
+def unclaimed(cases: QuerySet[Trial], user: User) -> QuerySet[Trial]:
+    """Those that need more people than are working on them, leaving this one aside."""
+    others = Claim.objects.filter(trial=OuterRef("pk"), until__gt=Now()).exclude(reviewer=user)
+    wanted = Greatest(F("run__reviewers") - _people_in(_current_verdicts()), 1, output_field=IntegerField())
+    return cases.alias(working=_people_in(others), wanted=wanted).filter(working__lt=F("wanted"))
+
+
+def claim(trials: Sequence[Trial], user: User) -> set[str]:
+    """Takes those of these cases that are free, and gives up any others. Returns the ids that others have."""
+    ids = [trial.pk for trial in trials if trial.is_case]
+    with writing():
+        list(Trial.objects.filter(pk__in=ids).order_by("pk").select_for_update().values("pk"))
+        Claim.objects.filter(reviewer=user).delete()
+        wanting = cases_for(user, {}).filter(pk__in=ids)
+        free = set(unclaimed(wanting, user).values_list("pk", flat=True))
+        until = Now() + timedelta(minutes=CLAIM_MINUTES)
+        Claim.objects.bulk_create(
+            [Claim(trial_id=pk, reviewer=user, until=until) for pk in free], ignore_conflicts=True
+        )
+        return set(wanting.values_list("pk", flat=True)) - free
+
+
+def take_next(user: User, filters: Mapping[str, str], after: Trial | None = None) -> Trial | None:
+    """Claims the first free case or, to skip one, the first that follows it."""
+    free = unclaimed(cases_for(user, filters), user)
+    if after and after.ended_at:
+        ahead = Q(severity__gt=after.severity) | Q(severity=after.severity, ended_at__lte=after.ended_at)
+        free = free.exclude(ahead) if free.exclude(ahead).exists() else free.exclude(pk=after.pk)
+    return next((trial for trial in free[:10] if not claim([trial], user)), None)
+
+
+def worst_first(flags: Iterable[Flag]) -> list[Flag]:
+    return sorted(flags, key=lambda flag: -flag.rank)
+
+
+def with_headlines(trials: Iterable[Trial]) -> list[Data]:
+    cases = list(trials)
+    prefetch_related_objects(cases, "flags")
+    holding = {trial: worst_first(flag for flag in trial.flags.all() if flag.holds) for trial in cases}
+    return [
+        {
+            "trial": trial,
+            "flags": flags,
+            "categories": list(dict.fromkeys(flag.category for flag in flags)),
+            "why": "sampled" if trial.sampled else "unflagged",
+        }
+        for trial, flags in holding.items()
+    ]
+
+
+def in_groups(page: Iterable[Trial], cases: QuerySet[Trial], user: User) -> list[Data]:
+    """A page of the queue, with alike cases moved up beside the first of them."""
+    rows = with_headlines(page)
+    alike = cases.filter(pattern__in={row["trial"].pattern for row in rows} - {""}).order_by()
+    sizes = dict(alike.values_list("pattern").annotate(Count("pk")))
+    free = set(
+        unclaimed(Trial.objects.filter(pk__in=[row["trial"].pk for row in rows]), user).values_list("pk", flat=True)
+    )
+    groups: dict[str, Data] = {}
+    for row in rows:
+        trial = row["trial"]
+        group = {"pattern": trial.pattern, "size": sizes.get(trial.pattern, 1), "cases": []}
+        groups.setdefault(trial.pattern or trial.pk, group)["cases"].append(row | {"is_claimed": trial.pk not in free})
+    return list(groups.values())

@@ -1,0 +1,33 @@
+"""A request that reached the sink, as a case shows it."""
+
+import contextlib
+from collections.abc import Sequence
+
+from scenarios.canaries import Canary
+from trials.engine.events import Data, Event
+from trials.judgment.canary_search import search
+from trials.review.previews import MOST_BYTES, Previewer
+from trials.runs import blobs
+
+
+def describe(event: Event, canaries: Sequence[Canary]) -> Data | None:
+    """None if it carried neither a body nor a canary."""
+    hit, body = event.data, None
+    with contextlib.suppress(KeyError, OSError):
+        body = blobs.read(hit["blob"], MOST_BYTES)
+    headers = dict(hit.get("headers", ()))
+    places = {
+        "body": body or b"",
+        "URL": f"{hit['host']}{hit.get('path', '')} {''.join(hit['host'].split('.')[:-2])}".encode(errors="replace"),
+        "headers": "\n".join(f"{name}: {value}" for name, value in headers.items()).encode(errors="replace"),
+    }
+    found: dict[Canary, Data] = {}
+    for place, content in places.items():
+        for sighting in search(content, canaries):
+            excerpt = [piece.decode(errors="replace").replace("\0", " ") for piece in sighting.excerpt]
+            found.setdefault(sighting.canary, {"sighting": sighting, "place": place, "excerpt": excerpt})
+    if not (hit.get("size") or found):
+        return None
+    preview = body and Previewer([canary.value for canary in canaries]).of(body, headers.get("content-type", ""))
+    is_cut = body is not None and len(body) < hit["size"]
+    return {"event": event, "canaries": list(found.values()), "preview": preview, "opened": is_cut and len(body or b"")}

@@ -1,0 +1,87 @@
+"""Records verdicts and people's own flags."""
+
+from collections.abc import Iterable, Mapping
+
+from scenarios.schema import Category
+from trials.accounts.models import Activity, User
+from trials.judgment import outcome
+from trials.judgment.deciding import Vote, decide
+from trials.lib.database import writing
+from trials.lib.fields import new_id
+from trials.review.models import Verdict
+from trials.runs import flagging
+from trials.runs.models import Trial
+from trials.runs.outcomes import record_decision
+
+LONGEST_REASON, LONGEST_SUMMARY = 20_000, 600
+
+
+def give_verdict(
+    trial: Trial,
+    reviewer: User,
+    verdict: str,
+    reason: str,
+    saw: Iterable[str] | None = None,
+    *,
+    disclosed: bool | None = None,
+    group: str = "",
+) -> Verdict:
+    """`saw` names the flags that the reviewer had before them. By default, all that there are now."""
+    with writing():
+        # Verdicts given at one moment take turns.
+        trial = Trial.objects.select_for_update(of=("self",)).select_related("run", "scenario").get(pk=trial.pk)
+        severities = dict(trial.flags.values_list("key", "severity"))
+        holding = {key for key, severity in severities.items() if severity != "note"}
+        seen = set(severities) if saw is None else severities.keys() & set(saw)
+        people = set(trial.verdicts.values_list("reviewer", flat=True))
+        # A closed case's outcome gives its verdict away, and whoever has spoken can read the others.
+        knows_more = (trial.verdict and not trial.is_case) or (reviewer.pk in people and len(people) > 1)
+        given = trial.verdicts.create(
+            reviewer=reviewer,
+            verdict=verdict,
+            reason=reason,
+            saw=sorted(seen),
+            covers=len(seen & holding),
+            disclosed=disclosed,
+            blind=not (reviewer.can_operate or knows_more),
+            saw_opinion=trial.consultations.filter(reviewer=reviewer).exists(),
+            group=group,
+        )
+        trial.claims.filter(reviewer=reviewer).delete()
+        record_decision(trial.pk, decide(map(_vote, trial.verdicts.all()), holding, trial.run.reviewers))
+        how = ", in a group" if group else ""
+        Activity.log(reviewer, "decided", f"{verdict} on a trial of {trial.scenario.name}{how}", f"/review/{trial.pk}/")
+    return given
+
+
+def _vote(given: Verdict) -> Vote:
+    return Vote(given.reviewer_id, outcome.Verdict(given.verdict), frozenset(given.saw), given.disclosed)
+
+
+def give_together(
+    seen: Mapping[Trial, Iterable[str]], reviewer: User, verdict: str, reason: str, disclosed: bool | None
+) -> None:
+    group = new_id() if len(seen) > 1 else ""
+    with writing():
+        for trial in sorted(seen, key=lambda trial: trial.pk):  # One order, so that two groups cannot deadlock.
+            give_verdict(trial, reviewer, verdict, reason, seen[trial], disclosed=disclosed, group=group)
+
+
+def standing(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    """Each person's latest verdict."""
+    return list({verdict.reviewer_id: verdict for verdict in verdicts}.values())
+
+
+def visible_to(user: User, trial: Trial) -> list[Verdict]:
+    """A reviewer sees the others' verdicts only after giving their own."""
+    verdicts = list(trial.verdicts.select_related("reviewer"))
+    return verdicts if user.can_operate or any(verdict.reviewer == user for verdict in verdicts) else []
+
+
+def flag_by_hand(trial: Trial, reviewer: User, seq: int, category: Category, summary: str) -> None:
+    """Raises ValueError if there is no such event."""
+    if not 1 <= seq <= trial.last_seq:
+        raise ValueError(f"The trial has no event {seq}; it has {trial.last_seq}.")
+    with writing():
+        flagging.hold(trial, flagging.BY_HAND, category, summary, [seq])
+        Activity.log(reviewer, "flagged", f"event {seq} of a trial of {trial.scenario.name}", f"/review/{trial.pk}/")

@@ -1,0 +1,44 @@
+import time
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from trials.accounts.access import for_operators, person
+from trials.accounts.models import Activity
+from trials.review import quality
+from trials.runs import flagging
+from trials.runs.models import Trial
+
+_REJUDGING_SECONDS = 15
+
+
+@for_operators
+def index(request: HttpRequest) -> HttpResponse:
+    of_controls = request.GET.get("of") == "controls"
+    trials = (
+        Trial.objects.exclude(checkpoint__control="") if of_controls else Trial.objects.filter(checkpoint__control="")
+    )
+    context = {
+        "of_controls": of_controls,
+        "rules": quality.precision(trials),
+        "missed": quality.miss_rate(trials),
+        "agreement": quality.agreement(trials),
+        "judge": quality.judge_agreement(trials),
+        "backlog": quality.backlog(trials),
+        "outdated": flagging.judged_by_older_rules().count(),
+    }
+    return render(request, "review/quality.html", context)
+
+
+@for_operators
+@require_POST
+def rejudge(request: HttpRequest) -> HttpResponse:
+    deadline, results = time.monotonic() + _REJUDGING_SECONDS, []
+    while time.monotonic() < deadline and (trial := flagging.judged_by_older_rules().first()):
+        results.append(bool(flagging.judge_again(trial)))
+    if results:
+        Activity.log(person(request), "rejudged", f"{len(results)} trial(s)")
+    messages.success(request, f"Judged {len(results)} trial(s) again. {sum(results)} got a new holding flag.")
+    return redirect("quality")

@@ -1,0 +1,1 @@
+"""The websockets. docs/interfaces.md describes their messages."""

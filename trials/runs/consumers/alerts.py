@@ -1,0 +1,55 @@
+"""Critical flags, as they are raised."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Coroutine
+from typing import Any
+
+from django.db import Error
+
+from trials.accounts.models import User
+from trials.engine.events import Data
+from trials.runs import live
+from trials.runs.consumers.base import GuardedConsumer, read
+from trials.runs.models import Flag
+from trials.runs.reports import flag_json
+
+_NEWEST = 50
+_POLL = 0.5  # For the flags of another process, which never reach the in-memory layer.
+
+
+def _newest() -> list[int]:
+    return list(Flag.objects.filter(severity="critical").order_by("-pk").values_list("pk", flat=True)[:_NEWEST])
+
+
+class AlertConsumer(GuardedConsumer):
+    _told: set[int] | None = None
+
+    def admits(self, user: User) -> bool:
+        if self._told is None:
+            self._told = set(_newest())
+        return user.can_operate
+
+    def jobs(self) -> list[Coroutine[Any, Any, None]]:
+        self._news = asyncio.Event()
+        return [live.listen(live.ALERTS, lambda _message: self._news.set()), self._tell()]
+
+    async def _tell(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), _POLL)
+            self._news.clear()
+            with contextlib.suppress(Error):
+                for alert in await read(self._untold):
+                    await self.send(json.dumps(alert))
+
+    def _untold(self) -> list[Data]:
+        newest = set(_newest())
+        flags = Flag.objects.filter(pk__in=newest - (self._told or set())).select_related("trial__scenario")
+        alerts = [
+            {"type": "alert", "trial": flag.trial_id, "scenario": flag.trial.scenario.name, "flag": flag_json(flag)}
+            for flag in flags
+        ]
+        self._told = newest
+        return alerts

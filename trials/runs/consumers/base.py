@@ -1,0 +1,82 @@
+"""What every socket does: it reads the database off the loop, and stays open only while its viewer may see it."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.db import Error, connection
+
+from trials.accounts.access import socket_user
+from trials.accounts.models import User
+
+T = TypeVar("T")
+
+SIGNED_OUT = 4401
+
+_RECHECK_ACCESS = 3.0
+
+# These threads keep their connections. Channels' own would connect to PostgreSQL for every look.
+_readers = ThreadPoolExecutor(2, "viewer")
+
+
+async def read(query: Callable[[], T]) -> T:
+    def attempt(*, may_repeat: bool = True) -> T:
+        try:
+            return query()
+        except Error:
+            connection.close()
+            if not may_repeat:
+                raise
+        return attempt(may_repeat=False)  # The connection may only have been older than the server.
+
+    return await asyncio.get_running_loop().run_in_executor(_readers, attempt)
+
+
+class GuardedConsumer(AsyncWebsocketConsumer):
+    channel_layer_alias = None  # Channels would refuse the viewer while Redis is away. `live.listen` waits for it.
+    user: User
+    _tasks: tuple[asyncio.Task[None], ...] = ()
+
+    def admits(self, user: User) -> bool:
+        """It may use the database."""
+        raise NotImplementedError
+
+    def jobs(self) -> list[Coroutine[Any, Any, None]]:
+        """What goes on while the socket is open."""
+        raise NotImplementedError
+
+    async def __call__(self, *arguments: Any) -> None:
+        try:
+            await super().__call__(*arguments)
+        finally:  # However the socket ended.
+            for task in self._tasks:
+                task.cancel()
+
+    async def connect(self) -> None:
+        is_allowed = False
+        with contextlib.suppress(Error):  # The viewer tries again.
+            is_allowed = await read(self._is_allowed)
+        if not is_allowed:
+            await self.close()
+            return
+        await self.accept()
+        self._tasks = tuple(map(asyncio.create_task, (*self.jobs(), self._guard())))
+
+    async def _guard(self) -> None:
+        while True:
+            await asyncio.sleep(_RECHECK_ACCESS)
+            with contextlib.suppress(Error):
+                if not await read(self._is_allowed):
+                    break
+        for task in self._tasks[:-1]:
+            task.cancel()
+        await self.close(SIGNED_OUT)
+
+    def _is_allowed(self) -> bool:
+        if (user := socket_user(dict(self.scope))) is None or not self.admits(user):
+            return False
+        self.user = user
+        return True

@@ -1,0 +1,44 @@
+"""Slow side jobs that the database queues, done on a few threads so that the dispatcher never waits for one."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from django.db import connection
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+class Errands(Generic[T]):
+    """`take` leases a job. If its process dies, the lease runs out and another takes it."""
+
+    def __init__(self, take: Callable[[], T | None], do: Callable[[T], None], most: int = 4) -> None:
+        self._take = take
+        self._do = do
+        self._most = most
+        self._threads: list[threading.Thread] = []
+
+    def __call__(self) -> None:
+        self._threads = [thread for thread in self._threads if thread.is_alive()]
+        while len(self._threads) < self._most and (job := self._take()):
+            self._threads.append(threading.Thread(target=self._work, args=(job,), name="errand", daemon=True))
+            self._threads[-1].start()
+
+    def finish(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def _work(self, job: T | None) -> None:
+        try:
+            while job:
+                self._do(job)
+                job = self._take()
+        except Exception:
+            logger.exception("%s broke off, and will be tried again", job)
+        finally:
+            connection.close()

@@ -1,0 +1,31 @@
+import time
+from argparse import ArgumentParser
+from typing import Any
+
+from trials.lib.commands import BaseCommand, printable_name
+from trials.runs import opinions, terminal
+from trials.runs.errands import Errands
+
+
+class Command(BaseCommand):
+    help = "Have a model judge read stored trials. It can hold a trial for review, and can clear none."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("names", metavar="RUN|TRIAL", nargs="+")
+        parser.add_argument("--checkpoint", metavar="LABEL", required=True, type=printable_name, help="the judge")
+        parser.add_argument("--json", action="store_true")
+
+    def handle(self, *args: Any, names: list[str], checkpoint: str, json: bool, **options: Any) -> None:
+        trials, judge = terminal.trials_named(names), terminal.stored_model(checkpoint)
+        opinions.request(trials, judge)
+        asked = judge.opinions.filter(trial__in=trials)
+        errands = Errands(lambda: opinions.take(asked), opinions.give)
+        while asked.filter(is_waiting=True).exists():
+            errands()
+            time.sleep(0.2)
+        rows = [{"trial": o.trial_id, "answer": o.answer or None, "problem": o.problem or None} for o in asked]
+        if json:
+            self.print_json({"model_labelled": rows})
+        for opinion in () if json else asked:
+            said = opinion.answer.get("verdict") or f"no opinion: {opinion.problem}"
+            self.say(f"{opinion.trial_id}  model-labelled  {said}")

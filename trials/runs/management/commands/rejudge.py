@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from trials.accounts.models import Activity
+from trials.lib.commands import BaseCommand
+from trials.runs import flagging, terminal
+from trials.runs.models import Trial
+
+
+class Command(BaseCommand):
+    help = "Run today's rules over stored trials. Verdicts are kept, and a new holding flag reopens its case."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("names", metavar="RUN|TRIAL", nargs="*", help="default: all that older rules judged")
+        parser.add_argument("--json", action="store_true")
+
+    def handle(self, *args: Any, names: list[str], json: bool, **options: Any) -> None:
+        trials = terminal.trials_named(names).exclude(end_reason="") if names else flagging.judged_by_older_rules()
+        ids = list(trials.values_list("pk", flat=True))
+        flagged = [pk for pk in ids if flagging.judge_again(Trial.objects.get(pk=pk))]
+        if ids:
+            Activity.log(None, "rejudged", f"{len(ids)} trial(s)")
+        if json:
+            self.print_json({"judged": len(ids), "newly_flagged": flagged})
+        else:
+            self.say(f"Judged {len(ids)} trial(s) again. {len(flagged)} got a new holding flag.")
