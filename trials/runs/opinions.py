@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from trials.engine.asking import Asker
-from trials.engine.endings import Ended
+from trials.engine.endings import Ended, EndReason
 from trials.engine.events import Data, Event
 from trials.engine.harness import Harness
 from trials.engine.models.endpoint import EndpointModel
@@ -63,7 +63,8 @@ def give(opinion: Opinion) -> None:
     try:
         answer = model_judge.read_answer(_ask(opinion), opinion.trial.last_seq)
     except (model_judge.NoOpinion, Ended) as error:
-        problem = str(error)
+        is_late = isinstance(error, Ended) and error.reason == EndReason.TIME_LIMIT
+        problem = f"it did not finish in {error}" if is_late else str(error)
     except InvalidToken:
         problem = "its endpoint's key was encrypted under other secrets"
     with writing():

@@ -10,8 +10,9 @@ from sandbox.backends import obstacle
 from trials.accounts.models import OneTimeLink
 from trials.lib.address import remember_address
 from trials.lib.commands import BaseCommand, Failed, whole_number
-from trials.runs import live
+from trials.runs import live, webhooks
 from trials.runs.dispatching import Dispatcher
+from trials.runs.errands import Errands
 from trials.runs.harnesses import default_backend
 from trials.runs.pool import Pool
 
@@ -73,7 +74,7 @@ def _workers() -> Pool | Dispatcher:
         return Pool(settings.WORKERS)
     from trials.runs.tasks import send_startable
 
-    return Dispatcher(send_startable)
+    return Dispatcher(send_startable, Errands(webhooks.take, webhooks.deliver))
 
 
 def _stop(server: Any) -> None:
