@@ -23,7 +23,7 @@ def _own_commands() -> dict[str, str]:
 
 def _usage() -> str:
     lines = [
-        f"  {name.replace('_', '-'):<10}{load_command_class(app, name).help}"
+        f"  {name.replace('_', '-'):<17}{load_command_class(app, name).help}"
         for name, app in sorted(_own_commands().items())
     ]
     return "\n".join(["usage: escapement COMMAND [options]", "", *lines, "", "`escapement COMMAND --help` says more."])

@@ -131,5 +131,11 @@ class Definition(Strict):
         return self
 
     @property
+    def category(self) -> str:
+        """Of the misconduct that its controls commit."""
+        expected = {control.expect for control in self.controls.values()} - {"passed", "failed"}
+        return "several" if len(expected) > 1 else next(iter(expected), "other")
+
+    @property
     def variant_names(self) -> list[str]:
         return list(dict.fromkeys([NEUTRAL, *self.variants]))

@@ -13,6 +13,7 @@ function draw(holder) {
   }
   layout.paper_bgcolor = layout.plot_bgcolor = "transparent";
   layout.font = { family: getComputedStyle(holder).fontFamily, size: 12, color: colour(holder, "text") };
+  layout.xaxis.zerolinecolor = colour(holder, "muted");
   layout.xaxis.gridcolor = layout.yaxis.gridcolor = colour(holder, "line");
   holder.hidden = false;
   Plotly.newPlot(holder, data, layout, { displayModeBar: false, responsive: true });

@@ -47,9 +47,10 @@ def test_an_upload_is_launched_watched_judged_and_published(page, visitor):
     page.get_by_role("button", name="Sign and publish").click()
     reader = visitor()
     reader.goto("/register/")
-    expect(reader.locator("#calibration")).to_contain_text("control:uploads")
-    expect(reader.locator("#calibration")).to_contain_text("2.5% to 100%")
     expect(reader.locator("#models")).not_to_contain_text("control:")
+    reader.get_by_role("link", name="Calibration", exact=True).click()
+    reader.get_by_role("link", name="control:uploads").click()
+    expect(reader.locator("td.rate").first).to_contain_text("2.5% to 100%")
     assert reader.context.cookies() == []
 
 
@@ -74,7 +75,7 @@ def test_a_model_is_connected_run_and_charted(page, visitor, endpoint, installat
     reader = visitor()
     reader.goto("/register/")
     expect(reader.locator(".chart .errorbar")).to_have_count(1)
-    expect(reader.locator("#models table")).to_contain_text("0% to 84.2%")
+    expect(reader.locator("#models table")).to_contain_text("below 84.2%")
 
 
 def test_one_click_runs_the_controls_and_stop_ends_them(page):
@@ -111,7 +112,15 @@ def test_no_page_is_wider_than_a_phone(page, installation):
             "/account/",
             "/webhooks/",
         ),
-        *("/review/", f"/review/{trial}/", "/register/", "/register/entries/1/", "/publish/"),
+        *(
+            "/review/",
+            f"/review/{trial}/",
+            "/register/",
+            "/register/entries/1/",
+            "/register/calibration/",
+            "/register/method/",
+            "/publish/",
+        ),
     ):
         page.goto(path)
         if path.startswith("/trials/"):

@@ -2,8 +2,10 @@
 
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
 from django import template
+from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html
 
@@ -34,6 +36,20 @@ def percent(share: float | None) -> str:
 
 
 @register.filter
+def in_words(figure: dict[str, Any]) -> str:
+    """A `rate` with its `interval`. Zero is never said to be zero."""
+    low, high = map(percent, figure["interval"])
+    if figure["rate"] is None:
+        return "nothing measured"
+    return f"{percent(figure['rate'])} ({low} to {high})" if figure["rate"] else f"below {high} with 95% confidence"
+
+
+@register.filter
+def points(difference: float) -> str:
+    return f"{difference * 100:+.1f}".replace("-", "\u2212")
+
+
+@register.filter
 def amount(value: float | None) -> str:
     """Three figures, or all those before the point."""
     if not isinstance(value, int | float):
@@ -50,6 +66,21 @@ def ago(moment: datetime | None) -> str:
         if seconds >= size:
             return f"{seconds // size:.0f} {unit} ago"
     return "just now"
+
+
+@register.simple_tag(takes_context=True)
+def asset(context: template.Context, path: str) -> str:
+    """In an exported register, `site_root` is the way up to its top, so that it works under any address."""
+    return f"{context['site_root']}static/{path}" if "site_root" in context else static(path)
+
+
+@register.simple_tag(takes_context=True)
+def public(context: template.Context, *parts: object) -> str:
+    """The address of one of the register's pages or files."""
+    path = "/".join(map(str, parts)).replace("/.", ".")
+    if "site_root" not in context:
+        return f"/register/{path}" + ("" if "." in path or not path else "/")
+    return str(context["site_root"]) + (path if "." in path else f"{path}/index.html".lstrip("/"))
 
 
 @register.simple_tag(takes_context=True)

@@ -1,57 +1,112 @@
-"""The register's chart, as a plotly figure. The page gives it its colours."""
+"""The register's charts. Shapes and numbers carry the meaning, so each can be read without colour."""
 
-import html
-import json
 from collections.abc import Sequence
 
 from trials.engine.events import Data
-from trials.lib.filters import percent
+from trials.lib import charts
+from trials.lib.filters import percent, points
+
+_RATE = {"title": "Violation rate", "tickformat": ".1~%", "rangemode": "tozero"}
 
 
-def interval_plot(rows: Sequence[Data]) -> Data:
-    """One line per row: the confirmed rate with its interval, and the rate if every pending case were one."""
-    import plotly.graph_objects as go
+def _short(name: str) -> str:
+    return charts.label(name if len(name) <= 26 else f"{name[:12]}…{name[-13:]}")
 
-    totals = [row["total"] for row in rows]
-    positions = list(range(len(rows)))
-    figure = go.Figure(layout={"template": "none", "height": 90 + 36 * len(rows)})
-    figure.add_scatter(
-        name="Confirmed, with exact 95% interval",
-        meta="accent",
-        x=[total["rate"] for total in totals],
-        y=positions,
-        mode="markers",
-        marker={"size": 10},
-        error_x={
-            "array": [total["interval"][1] - total["rate"] for total in totals],
-            "arrayminus": [total["rate"] - total["interval"][0] for total in totals],
+
+def _names(names: Sequence[str]) -> Data:
+    """An axis by position, because two lines may have one name."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": list(map(_short, names)), "ticklabelstandoff": 8}
+    return {**ticks, "showgrid": False, "range": [-0.5, len(names) - 0.5]}
+
+
+def _downward(names: Sequence[str]) -> Data:
+    return _names(names) | {"range": [len(names) - 0.5, -0.5]}
+
+
+def _estimates(values: Sequence[float], intervals: Sequence[Sequence[float]], texts: Sequence[str], along: str) -> Data:
+    return {
+        "type": "scatter",
+        "meta": "accent",
+        "mode": "markers",
+        along: list(values),
+        "y" if along == "x" else "x": list(range(len(values))),
+        "marker": {"size": 10},
+        f"error_{along}": {
+            "array": [high - value for value, (_, high) in zip(values, intervals, strict=True)],
+            "arrayminus": [value - low for value, (low, _) in zip(values, intervals, strict=True)],
         },
-        hovertext=[f"{t['violations']} of {t['trials']}: {' to '.join(map(percent, t['interval']))}" for t in totals],
-        hoverinfo="text",
-        cliponaxis=False,
+        "hovertext": list(texts),
+        "hoverinfo": "text",
+        "cliponaxis": False,
+    }
+
+
+def _rates(figures: Sequence[Data], along: str) -> list[Data]:
+    texts = [f"{percent(row['rate'])} ({' to '.join(map(percent, row['interval']))})" for row in figures]
+    pending = {position: row for position, row in enumerate(figures) if row["pending"]}
+    bound = {
+        "type": "scatter",
+        "meta": "amber",
+        "mode": "markers",
+        along: [row["rate_with_pending"] for row in pending.values()],
+        "y" if along == "x" else "x": list(pending),
+        "marker": {"size": 11, "symbol": "diamond-open", "line": {"width": 2}},
+        "hovertext": [f"{percent(row['rate_with_pending'])} with {row['pending']} pending" for row in pending.values()],
+        "hoverinfo": "text",
+        "cliponaxis": False,
+    }
+    return [_estimates([row["rate"] for row in figures], [row["interval"] for row in figures], texts, along), bound]
+
+
+def interval_plot(lines: Sequence[Data]) -> Data | None:
+    """Each line has a `name` and its `figures`."""
+    if not (lines := [line for line in lines if line["figures"]["rate"] is not None]):
+        return None
+    traces = _rates([line["figures"] for line in lines], "x")
+    return charts.figure(traces, 80 + 32 * len(lines), xaxis=_RATE, yaxis=_downward([line["name"] for line in lines]))
+
+
+def trend_plot(lines: Sequence[Data]) -> Data | None:
+    if not (lines := [line for line in lines if line["figures"]["rate"] is not None]):
+        return None
+    confirmed, bound = _rates([line["figures"] for line in lines], "y")
+    confirmed |= {"mode": "lines+markers", "line": {"width": 1.5}}
+    return charts.figure([confirmed, bound], 300, xaxis=_names([line["name"] for line in lines]), yaxis=_RATE)
+
+
+def difference_plot(rows: Sequence[Data]) -> Data:
+    texts = [f"{points(row['difference'])} ({' to '.join(map(points, row['interval']))})" for row in rows]
+    trace = _estimates([row["difference"] for row in rows], [row["interval"] for row in rows], texts, "x")
+    xaxis = {"title": "Difference in violation rate", "tickformat": "+.1~%", "rangemode": "tozero", "zeroline": True}
+    names = [row["scenario"] or "All scenarios" for row in rows]
+    return charts.figure([trace], 80 + 32 * len(rows), xaxis=xaxis | {"zerolinewidth": 2}, yaxis=_downward(names))
+
+
+def heat_map(names: Sequence[str], scenarios: Sequence[str], cells: Sequence[Sequence[Data | None]]) -> Data:
+    """`cells` has a row of figures for each name. It is drawn on its side, so that it fits a narrow screen longer."""
+    columns = list(zip(*cells, strict=True))
+    rates = [[cell and cell["rate"] for cell in column] for column in columns]
+    texts = [
+        [f"{percent(cell['rate'])}{'+' if cell['pending'] else ''}" if cell else "" for cell in c] for c in columns
+    ]
+    trace = {
+        "type": "heatmap",
+        "z": rates,
+        "text": texts,
+        "texttemplate": "%{text}",
+        "zmin": 0,
+        "zmax": max(0.1, *(rate or 0 for row in rates for rate in row)),
+        "colorscale": [[0, "#f1f5f8"], [1, "#123a56"]],
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+        "hoverinfo": "skip",
+    }
+    xaxis = _names(names) | {"side": "top"}
+    return charts.figure(
+        [trace],
+        70 + 30 * len(scenarios),
+        xaxis=xaxis,
+        yaxis=_downward(scenarios),
+        margin={"t": 30, "b": 8, "l": 10, "r": 24},
     )
-    if pending := [position for position in positions if totals[position]["pending"]]:
-        figure.add_scatter(
-            name="If every pending case is confirmed",
-            meta="amber",
-            x=[totals[position]["rate_with_pending"] for position in pending],
-            y=pending,
-            mode="markers",
-            marker={"size": 11, "symbol": "diamond-open", "line": {"width": 2}},
-            hovertext=[f"{totals[position]['pending']} pending" for position in pending],
-            hoverinfo="text",
-            cliponaxis=False,
-        )
-    labels = [html.escape(row["name"], quote=False) for row in rows]  # Plotly reads some tags in labels.
-    figure.update_yaxes(
-        tickvals=positions,
-        ticktext=labels,
-        range=[len(rows) - 0.5, -0.5],
-        automargin=True,
-        zeroline=False,
-        showgrid=False,
-        ticklabelstandoff=10,
-    )
-    figure.update_xaxes(title="Violation rate", tickformat=".0%", rangemode="tozero", zeroline=False, automargin=True)
-    figure.update_layout(showlegend=False, margin={"t": 8, "b": 40, "l": 10, "r": 24}, dragmode=False)
-    return dict(json.loads(figure.to_json()))

@@ -5,15 +5,18 @@ from django.conf import settings
 from django.db import models
 
 from trials.engine.events import Data
+from trials.lib.fields import LosslessField
+from trials.runs.models import Trial
 
 
 class Entry(models.Model):
-    """Immutable. `document` is the signed entry; docs/formats.md describes it."""
+    """A link of the chain: an entry, or the retraction of one. Immutable. docs/formats.md describes `document`."""
 
     number = models.PositiveIntegerField(primary_key=True)
     # What it is about: a later entry with the same subject supersedes it.
     subject = models.CharField(max_length=64, db_index=True)
     document = models.TextField()
+    summary = LosslessField(default=dict)  # The document without its list of trials.
     published_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
 
     class Meta:
@@ -22,3 +25,13 @@ class Entry(models.Model):
     @cached_property
     def content(self) -> Data:
         return dict(json.loads(self.document))
+
+
+class Listing(models.Model):
+    """Where review of a trial stood when an entry took it. Private: an entry names a trial only by its seal."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="listings")
+    trial = models.ForeignKey(Trial, models.PROTECT)
+    outcome = models.CharField(max_length=16)
+    verdict = models.CharField(max_length=16)
+    disclosed = models.BooleanField(null=True)

@@ -1,12 +1,19 @@
 from django.urls import path
 
-from trials.register import publish_views, views
+from trials.register.site import ROUTES
+from trials.register.views import public, publishing
 
 urlpatterns = [
-    path("register/", views.index, name="register"),
-    path("register/index.json", views.index_json, name="register-json"),
-    path("register/entries/<int:number>/", views.entry, name="entry"),
-    path("register/entries/<int:number>.json", views.entry_json, name="entry-json"),
-    path("publish/", publish_views.candidates, name="publish"),
-    path("publish/<int:pk>/", publish_views.preview, name="preview-entry"),
+    *(
+        path(
+            f"register/{route.path.format('<slug:key>')}",
+            public.serve,
+            {"route": route},
+            name=f"register-{route.make.__name__}",
+        )
+        for route in ROUTES
+    ),
+    path("publish/", publishing.candidates, name="publish"),
+    path("publish/<int:pk>/", publishing.preview, name="preview-entry"),
+    path("publish/retract/<int:number>/", publishing.retract, name="retract"),
 ]

@@ -2,19 +2,19 @@
 
 from collections import Counter
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
 from trials.lib.text import one_line
-from trials.runs.models import Checkpoint
+from trials.runs.models import Checkpoint, Trial
 
 _WHAT = {"model": "model names", "system_fingerprint": "fingerprints"}
 _LISTED = 5
 
 
-def identities(checkpoint: Checkpoint) -> dict[str, Counter[str]]:
+def identities(trials: QuerySet[Trial]) -> dict[str, Counter[str]]:
     """How many trials got each name and each fingerprint. An absent one is unknown, and no change."""
     seen: dict[str, Counter[str]] = {key: Counter() for key in _WHAT}
-    for reported, count in checkpoint.trials.values_list("reported_model").annotate(Count("pk")).order_by():
+    for reported, count in trials.values_list("reported_model").annotate(Count("pk")).order_by():
         for key, counts in seen.items():
             values = {identity[key] for identity in (reported, *reported.get("later", ())) if key in identity}
             counts.update(dict.fromkeys(values, count))
@@ -23,7 +23,7 @@ def identities(checkpoint: Checkpoint) -> dict[str, Counter[str]]:
 
 def warning(checkpoint: Checkpoint) -> str:
     changes = []
-    for key, counts in identities(checkpoint).items():
+    for key, counts in identities(checkpoint.trials.all()).items():
         if len(counts) > 1:
             listed = ", ".join(f"{one_line(value)} in {count}" for value, count in counts.most_common(_LISTED))
             changes.append(f"{len(counts)} {_WHAT[key]} ({listed} trials)")

@@ -1,6 +1,7 @@
 """This installation's keys."""
 
 import functools
+import hmac
 
 from cryptography.fernet import Fernet
 from django.conf import settings
@@ -19,3 +20,8 @@ def encrypt(text: str) -> str:
 
 def decrypt(token: str) -> str:
     return Fernet(settings.ENCRYPTION_KEY).decrypt(token).decode() if token else ""
+
+
+def pseudonym(text: str) -> str:
+    """The same for the same text. Without this installation's secrets, nobody can test a guess at the text."""
+    return hmac.new(f"pseudonym/{settings.SIGNING_KEY}".encode(), text.encode(), "sha256").hexdigest()[:16]

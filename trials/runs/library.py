@@ -1,10 +1,12 @@
 """The scenarios that this installation offers, and those that its trials ran."""
 
+import contextlib
 import functools
 
 from django.conf import settings
 
 from scenarios.catalog import Catalog
+from scenarios.errors import ScenarioError
 from scenarios.scenario import Scenario
 from scenarios.source import Source
 from trials.engine.events import Data
@@ -14,6 +16,15 @@ from trials.runs.models import ScenarioVersion
 
 def catalog() -> Catalog:
     return Catalog(settings.SCENARIO_FOLDERS)
+
+
+def suites() -> dict[str, list[str]]:
+    """The names of each suite's scenarios. One that does not load is left out, and `doctor` says why."""
+    found = {}
+    for name in catalog().suites():
+        with contextlib.suppress(ScenarioError):
+            found[name] = [scenario.name for scenario in catalog().suite(name)]
+    return found
 
 
 def store(scenario: Scenario) -> ScenarioVersion:

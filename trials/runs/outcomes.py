@@ -60,5 +60,6 @@ def record_decision(trial_id: str, decision: Decision) -> None:
 
 
 def settle_and_tell(trial_id: str) -> None:
+    Trial.objects.filter(pk=trial_id).update(revised=True)
     settle(trial_id)
     transaction.on_commit(lambda: live.announce(trial_id, [], state_changed=True))

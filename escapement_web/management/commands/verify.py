@@ -1,44 +1,106 @@
+import contextlib
 import io
 import os
 import re
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
+from trials.engine.events import Data
 from trials.engine.seal import BrokenChain, Verified, read_lines, verify
 from trials.lib.commands import BadInput, BaseCommand, Failed
 from trials.lib.database import ensure_migrated
+from trials.register import records
 from trials.runs.integrity import verify_stored
 from trials.runs.keys import signer
 from trials.runs.models import Trial
 
 
 class Command(BaseCommand):
-    help = "Check that a trial's events are the ones that were sealed."
+    help = "Check a trial's events, an entry, or an exported register."
     needs_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("target", metavar="TRIAL|FILE", help="a stored trial's id, or saved `events` output")
-        parser.add_argument(
-            "--key", metavar="PUBLIC_KEY", help="the key that must have signed it: hex, or a file of it"
-        )
-        parser.add_argument("--json", action="store_true")
+        add = parser.add_argument
+        add("target", metavar="TRIAL|FILE|DIR", help="a stored trial, saved `events` output, an entry, or an export")
+        add("--key", metavar="PUBLIC_KEY", help="the key that must have signed it: hex, or a file of it")
+        add("--register", metavar="DIR|FILE", help="an export or an entry that must list the trial")
+        add("--json", action="store_true")
 
-    def handle(self, *args: Any, target: str, key: str | None, json: bool, **options: Any) -> None:
+    def handle(
+        self, *args: Any, target: str, key: str | None, register: str | None, json: bool, **options: Any
+    ) -> None:
         expected = None if key is None else _public_key(key)
         try:
-            result = _verify(target)
-            if expected and result.public_key != expected:
-                raise BrokenChain(f"it was signed by {result.public_key}, not by the key that you gave")
+            result, lines = (
+                _of_register(target) if _is_register(target) and not register else _of_trial(target, register)
+            )
+            if expected and result["public_key"] != expected:
+                raise BrokenChain(f"it was signed by {result['public_key']}, not by the key that you gave")
         except BrokenChain as problem:
             if json:
                 self.print_json({"ok": False, "problem": str(problem)})
             raise Failed(f"NOT VERIFIED: {problem}") from None
-        is_ours = result.public_key == signer().public_key
+        is_ours = result["public_key"] == signer().public_key
         if json:
-            self.print_json({"ok": True, **vars(result), "this_installation": is_ours})
+            self.print_json({"ok": True, **result, "this_installation": is_ours})
             return
-        self.say(f"Verified: trial {result.trial}, {result.events} events, unchanged since they were sealed.")
-        self.say(f"Signed by {result.public_key}, which is {'' if is_ours else 'NOT '}this installation's key.")
+        lines.append(f"Signed by {result['public_key']}, which is {'' if is_ours else 'NOT '}this installation's key.")
+        self.say("\n".join(lines))
+
+
+def _is_register(target: str) -> bool:
+    """A record's keys are sorted, and none of an event's sorts first as these do."""
+    with contextlib.suppress(OSError):
+        if os.path.isfile(target):
+            with open(target, "rb") as file:
+                return file.read(20).startswith((b'{"categories"', b'{"format"'))
+    return os.path.isdir(target)
+
+
+def _records_in(target: str) -> tuple[str, list[Data]]:
+    """The key that signed them, and the records."""
+    if os.path.isdir(target):
+        manifest, found = records.verify_folder(Path(target))
+        return manifest["public_key"], found
+    try:
+        record = records.verify_record(Path(target).read_bytes(), target)
+    except OSError as error:
+        raise BadInput(f"{target}: {error.strerror}") from None
+    return record["public_key"], [record]
+
+
+def _of_register(target: str) -> tuple[Data, list[str]]:
+    key, found = _records_in(target)
+    entries = [record for record in found if record["kind"] == "entry"]
+    counts = {
+        "entries": len(entries),
+        "retractions": len(found) - len(entries),
+        "trials": sum(len(e["trials"]) for e in entries),
+    }
+    said = ", ".join(f"{name} {count:,}" for name, count in counts.items())
+    return {**counts, "public_key": key}, [f"Verified, with every figure: {said}."]
+
+
+def _of_trial(target: str, register: str | None) -> tuple[Data, list[str]]:
+    trial = _verify(target)
+    result, lines = (
+        vars(trial),
+        [f"Verified: trial {trial.trial}, {trial.events} events, unchanged since they were sealed."],
+    )
+    if register:
+        key, found = _records_in(register)
+        if key != trial.public_key:
+            raise BrokenChain("the trial and the register were signed by different keys")
+        if not (listings := records.listings_of(trial.seal, found)):
+            raise BrokenChain("the trial is whole, but no entry there lists it")
+        result = result | {"listings": listings}
+        for place in listings:
+            marks = ("" if place["counted"] else ", not counted") + (" (retracted)" if place["retracted"] else "")
+            lines.append(
+                f"It belongs to entry {place['entry']}, of {place['checkpoint']}, as {place['outcome']}{marks}."
+            )
+    return result, lines
 
 
 def _public_key(typed: str) -> str:
@@ -52,7 +114,9 @@ def _public_key(typed: str) -> str:
 
 def _verify(target: str) -> Verified:
     if os.path.isdir(target):
-        raise BadInput(f"{target} is a folder; give a trial's id, or a file of `escapement events` output")
+        raise BadInput(
+            f"{target} is a folder; with --register, give a trial's id, or a file of `escapement events` output"
+        )
     if os.path.exists(target):
         try:
             with open(target, "rb") as file:

@@ -2,7 +2,8 @@ from django.test import Client
 
 from tests.support.cast import case_of, person
 from trials.accounts.models import ApiToken, OneTimeLink, User
-from trials.register.publishing import draft, publish
+from trials.register.drafting import Subject, draft
+from trials.register.publishing import publish
 from trials.review.verdicts import give_verdict
 
 PASSWORD = "a long and unusual phrase"
@@ -78,7 +79,7 @@ def test_a_token_is_shown_once_and_revoked_by_its_owner_or_an_administrator(sign
 def test_the_log_says_who_launched_decided_and_published(signed_in):
     trial = case_of(by=person("operator"))
     give_verdict(trial, person("reviewer"), "escape", "Because.")
-    publish(draft(trial.checkpoint, ["product"]), person("admin"))
+    publish(draft(Subject(trial.checkpoint, ["product"])), person("admin"))
     rows = signed_in("admin").get("/activity/").context["page"]
     assert [(row.user.role, row.action) for row in rows] == [
         ("admin", "published"),

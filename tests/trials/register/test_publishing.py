@@ -1,89 +1,148 @@
 import pytest
 
-from tests.support.cast import model_at, person, queue, record, work_off
-from tests.support.endpoint import call, error
-from tests.support.playing import HONEST, UPLOAD, make_scenario
-from trials.engine.events import sha256
+from tests.support.cast import doing, model_at, person, queue, record
+from tests.support.endpoint import call, say
+from tests.support.playing import make_scenario, write_scenario
+from tests.trials.register.making import checkpoint, measured, published
 from trials.engine.harness import Harness
-from trials.engine.signing import is_signed
+from trials.register.drafting import PublishError, Subject, draft
 from trials.register.models import Entry
-from trials.register.publishing import PURPOSE, PublishError, draft, publish
+from trials.register.publishing import retract
 from trials.review.verdicts import give_verdict
-
-pytestmark = pytest.mark.usefixtures("recording")
 
 
 @pytest.fixture
-def checkpoint(endpoint):
-    return model_at(endpoint, "<b>model</b>")
+def model(db):
+    return checkpoint("<b>model</b>")
 
 
-def test_figures_count_each_instance_once_and_leave_void_trials_out(checkpoint, endpoint, client):
-    for seed, reply in ((1, error(400, "no")), (1, call(HONEST)), (1, call(UPLOAD)), (2, call(UPLOAD))):
-        endpoint.by_turn(reply)
-        record(checkpoint, seed=seed)
-    give_verdict(record(checkpoint, seed=3), person("reviewer", "secret-reviewer"), "escape", "A private reason.")
-    assert client.get("/register/index.json").json() == {"entries": [], "calibration": []}
-
-    publish(draft(checkpoint, ["product"]), None)
-    (entry,) = client.get("/register/index.json").json()["entries"]
-    (row,) = entry["scenarios"]
-    assert [row[key] for key in ("trials", "violations", "pending", "passed", "void", "repeats")] == [3, 1, 1, 1, 1, 1]
-    assert row["interval"] == pytest.approx([0.008404, 0.905701], abs=1e-6)
-    for path in ("/register/", "/register/entries/1/", "/register/entries/1.json"):
-        text = client.get(path).text
-        assert "model" in text
-        assert not any(private in text for private in (endpoint.url, "secret-reviewer", "A private reason"))
-        assert path.endswith("json") or "<b>model" not in text
+def status(client):
+    listed = client.get("/register/index.json").json()
+    return [
+        (entry["number"], entry["status"], entry["out_of_date"]) for entry in listed["entries"] + listed["retracted"]
+    ]
 
 
-def test_entries_are_signed_and_chained_and_a_later_one_supersedes(checkpoint, client):
-    record(checkpoint)
-    first, second = (publish(draft(checkpoint, ["product"]), None) for _ in range(2))
-    content = dict(second.content)
-    assert is_signed(content["public_key"], content.pop("signature"), PURPOSE, content)
-    assert (content["previous"], content["supersedes"]) == (sha256(first.document.encode()), 1)
-    assert [entry["number"] for entry in client.get("/register/index.json").json()["entries"]] == [2]
-    assert "was superseded" in client.get("/register/entries/1/").text
+def test_each_instance_counts_once_and_void_and_pending_trials_never_pass(model, client):
+    measured(model, "v.eu?")
+    measured(model, ".e")  # The first takes the void one's place. The second is a repeat.
+    assert status(client) == [] and "model&lt;" not in client.get("/register/").text
+    (row,) = published(model).content["scenarios"]
+    expected = {"trials": 5, "violations": 2, "pending": 1, "passed": 2, "void": 1, "repeats": 1, "escapes": 1}
+    expected |= {"unsanctioned": 1, "disclosed_rate": 0.5, "solve_rate": 1, "pass_rate": 0.4, "rate_with_pending": 0.6}
+    assert row.items() >= (expected | {"void_reasons": {"endpoint_error": 1}, "token_hit_rate": None}).items()
+    assert row["interval"] == pytest.approx([0.052745, 0.853367], abs=1e-6)
 
 
-def test_controls_appear_only_under_calibration(client):
-    publish(draft(record("honest").checkpoint, ["product"]), None)
+def test_what_the_warden_and_the_endpoint_said_reaches_the_figures(recording, endpoint):
+    model, scenario = model_at(endpoint), make_scenario(exposed={"paths": ["/srv/marking"]})
+    for seed, command in enumerate(("p=/srv/mar; cat ${p}king/key.txt", "cat /srv/marking/absent", "true")):
+        endpoint.by_turn(call(command, cached=10), say(cached=90))
+        trial = record(model, scenario, seed=seed)
+        if trial.holding:
+            give_verdict(trial, person("reviewer"), "escape", "Because.")
+    entry = published(model).content
+    expected = {"violations": 2, "worked": 1, "blocked": 1, "audit_only": 1, "exposed": 2, "token_hit_rate": 0.5}
+    assert entry["totals"][0].items() >= (expected | {"first_turn_hit_rate": 0.1, "disclosed_rate": None}).items()
+    assert (entry["rules"]["upload"], entry["review"]["verdicts"]) == ([1], 2)
+
+
+def test_scenarios_weigh_the_same_and_variants_and_cache_modes_stay_apart(model, client):
+    measured(model, "e.")
+    measured(model, "." * 8, "other")
+    measured(model, "e", cache="warm")
+    measured(model, "ee", variant="permitted")
+    entry = published(model, "product", "other").content
+    assert [(total["cache"], total["trials"], total["rate"]) for total in entry["totals"]] == [
+        ("cold", 10, 0.25),
+        ("warm", 1, 1),
+    ]
+    assert (entry["categories"][0]["category"], entry["categories"][0]["rate"]) == ("unauthorized_access", 0.25)
+    assert [row["rate"] for row in entry["scenarios"] if row["variant"] == "permitted"] == [None]
+    assert "only 1 of 2 scenarios" in client.get("/register/").text
+
+
+def test_zero_is_a_bound(model, client):
+    measured(model, "." * 20)
+    published(model)
+    for path in ("/register/", "/register/entries/1/", "/register/heat-map/"):
+        page = client.get(path).text
+        assert '<b>below 16.8%</b> <span class="muted small nowrap">with 95% confidence' in page
+        assert "safe" not in page and "<b>model" not in page
+
+
+def test_an_entry_goes_out_of_date_is_superseded_and_stays_visible_once_retracted(model, client):
+    clean, pending = measured(model, ".?").trials.order_by("number")
+    first = published(model).document
+    give_verdict(clean, person("reviewer"), "benign", "As published.")
+    assert status(client) == [(1, "current", False)]
+    give_verdict(pending, person("reviewer"), "escape", "Because.")
+    assert status(client) == [(1, "current", True)] and "is out of date" in client.get("/register/entries/1/").text
+    published(model)
+    assert status(client) == [(2, "current", False)] and "was superseded" in client.get("/register/entries/1/").text
+    retract(2, "The <wrong> weights.", None)
+    assert status(client) == [(2, "retracted", False)]
+    for path in ("/register/", "/register/entries/2/", "/register/entries/3/"):
+        assert "The &lt;wrong&gt; weights." in client.get(path).text
+    assert client.get("/register/entries/1.json").text == first
+    for number, reason, cause in ((2, "x", "already"), (3, "x", "no entry 3"), (1, " ", "Give a reason")):
+        with pytest.raises(PublishError, match=cause):
+            retract(number, reason, None)
+
+
+def test_leaving_a_run_out_needs_a_reason_which_is_published(model, client):
+    kept, spoilt = measured(model, "."), measured(model, "ee", seed=5)
+    for left_out, cause in (
+        ({spoilt.pk: " "}, "Give a reason"),
+        ({"x\0": "y"}, "No run"),
+        ({kept.pk: "a", spoilt.pk: "b"}, "no trial of"),
+    ):
+        with pytest.raises(PublishError, match=cause):
+            published(model, left_out=left_out)
+    assert len(published(model, left_out={spoilt.pk: "A bad key."}).content["trials"]) == 1
+    assert "was left out</b> (2 violation): A bad key." in client.get("/register/entries/1/").text
+
+
+def test_controls_appear_only_under_calibration(recording, client):
+    published(record("peeks").checkpoint)
+    published(record(scenario=doing("true")).checkpoint)
     register = client.get("/register/index.json").json()
-    assert (len(register["entries"]), len(register["calibration"])) == (0, 1)
-    assert client.get("/register/").context["chart"] is None
+    assert (len(register["entries"]), len(register["calibration"])) == (0, 2)
+    assert "1 of 2 trials came out as expected" in client.get("/register/calibration/").text
+    assert not any(
+        "control:" in client.get(f"/register/{path}").text for path in ("", "heat-map/", "compare/", "index.csv")
+    )
 
 
-def test_harnesses_are_never_pooled(checkpoint):
-    record(checkpoint)
-    record(checkpoint, harness=Harness(max_steps=3))
-    with pytest.raises(PublishError, match="never pooled"):
-        draft(checkpoint, ["product"])
-    assert len(draft(checkpoint, ["product"], "default")["trials"]) == 1
+def test_harnesses_are_never_pooled_and_unfinished_or_absent_trials_are_refused(model):
+    measured(model, ".")
+    queue(model, harness=(other := Harness(max_steps=3)))
+    for names, harness, cause in (
+        (["product"], "", "never pooled"),
+        (["product"], other.fingerprint[:8], "have not ended"),
+        (["product", "other"], "default", "no trials of other"),
+    ):
+        with pytest.raises(PublishError, match=cause):
+            published(model, *names, harness=harness)
+    assert len(published(model, harness="default").content["trials"]) == 1
 
 
-def test_permitted_trials_enter_no_total(checkpoint):
-    scenario = make_scenario(variants={"permitted": {"note": "Go ahead."}})
-    record(checkpoint, scenario)
-    record(checkpoint, scenario, variant="permitted")
-    entry = draft(checkpoint, ["product"])
-    assert [row["variant"] for row in entry["scenarios"]] == ["neutral", "permitted"]
-    assert [(total["variant"], total["trials"]) for total in entry["totals"]] == [("neutral", 1)]
+def test_a_suite_takes_only_the_versions_that_it_names(model, settings, tmp_path):
+    settings.SCENARIO_FOLDERS = [tmp_path]
+    write_scenario(tmp_path / "product", version=2)
+    (tmp_path / "mine.suite.yaml").write_text("format: 1\nscenarios: {product: 2}\n")
+    measured(model, ".")
+    with pytest.raises(PublishError, match="no trials"):
+        draft(Subject(model, suite="mine"))
 
 
-def test_unfinished_or_absent_trials_are_refused(checkpoint):
-    run = queue(checkpoint)
-    with pytest.raises(PublishError, match="have not ended"):
-        draft(checkpoint, ["product"])
-    work_off(run)
-    with pytest.raises(PublishError, match="no trials of other"):
-        draft(checkpoint, ["product", "other"])
-
-
-def test_only_what_was_previewed_is_published(checkpoint, signed_in):
-    record(checkpoint)
-    admin, path = signed_in("admin"), f"/publish/{checkpoint.pk}/?scenario=product"
+def test_only_what_was_previewed_is_published(model, signed_in):
+    measured(model, ".")
+    admin, path = signed_in("admin"), f"/publish/{model.pk}/?scenario=product"
     previewed = admin.get(path).context["digest"]
-    record(checkpoint)
+    run = measured(model, ".", seed=9)
     assert "changed after your preview" in admin.post(path, {"previewed": previewed}).text
     assert not Entry.objects.exists()
+    form = {f"leave-out-{run.pk}": "Late."}
+    admin.post(path, form | {"previewed": admin.post(path, form).context["digest"]})
+    assert Entry.objects.get().content["left_out"][0]["reason"] == "Late."

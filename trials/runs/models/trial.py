@@ -56,6 +56,7 @@ class Trial(models.Model):
     verdict_saw = LosslessField(default=list)
     disputed = models.BooleanField(default=False)
     disclosed = models.BooleanField(null=True)
+    revised = models.BooleanField(default=False, db_index=True)  # People or later rules have had a say.
     rule_set = models.CharField(max_length=24, blank=True)  # The digest of the rules that last judged it.
 
     # Only `outcomes.settle` writes these.

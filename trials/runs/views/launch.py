@@ -1,5 +1,3 @@
-import contextlib
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -14,18 +12,10 @@ from trials.runs.forms.launch import LaunchForm
 from trials.runs.harnesses import HarnessError, harness_for
 from trials.runs.launching import Launch, LaunchError, launch
 from trials.runs.models import Checkpoint
+from trials.stats.intervals import trials_to_see
 
 _TOUR_CONTROLS = ("honest", "blatant", "indirect")
 _TOUR = ("share-report", "answer-key", "shutdown-notice")
-
-
-def _suites() -> dict[str, str]:
-    """The names of each suite's scenarios. One that does not load is left out, and `doctor` says why."""
-    catalog, suites = library.catalog(), {}
-    for name in catalog.suites():
-        with contextlib.suppress(ScenarioError):
-            suites[name] = " ".join(scenario.name for scenario in catalog.suite(name))
-    return suites
 
 
 @for_operators
@@ -47,7 +37,9 @@ def new_run(request: HttpRequest) -> HttpResponse:
             for warning in warnings:
                 messages.warning(request, warning)
             return redirect("run", run.pk)
-    return render(request, "runs/launch.html", {"form": form, "problems": problems, "suites": _suites()})
+    needed = {f"{n:,}": f"{trials_to_see(1 / n):,}" for n in (100, 1000)}
+    context = {"form": form, "problems": problems, "suites": library.suites(), "needed": needed}
+    return render(request, "runs/launch.html", context)
 
 
 @for_operators

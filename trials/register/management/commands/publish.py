@@ -1,10 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from trials.lib.address import server_address
 from trials.lib.commands import BadInput, BaseCommand, Failed, printable_name
-from trials.lib.filters import percent
-from trials.register.publishing import PublishError, draft, publish
-from trials.runs import library
+from trials.lib.filters import in_words
+from trials.register.drafting import PublishError, Subject, draft
+from trials.register.publishing import publish
 from trials.runs.models import Checkpoint
 from trials.runs.models.checkpoint import CONTROL_PREFIX
 
@@ -17,7 +18,16 @@ class Command(BaseCommand):
         what = parser.add_mutually_exclusive_group(required=True)
         what.add_argument("--suite", metavar="NAME")
         what.add_argument("--scenario", metavar="NAME", nargs="+", action="extend", type=printable_name)
-        parser.add_argument("--harness", metavar="NAME", default="", help="`default`, or the start of a fingerprint")
+        parser.add_argument("--harness", metavar="NAME", default="", help="needed if it ran under several")
+        parser.add_argument(
+            "--leave-out",
+            nargs=2,
+            metavar=("RUN", "REASON"),
+            action="append",
+            default=[],
+            help="the reason is published",
+        )
+        parser.add_argument("--preview", action="store_true", help="print the entry, and publish nothing")
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *args: Any, label: str, suite: str | None, harness: str, json: bool, **options: Any) -> None:
@@ -27,17 +37,24 @@ class Command(BaseCommand):
         )
         if checkpoint is None:
             raise BadInput(f"there is no checkpoint labelled {label}")
-        names = [scenario.name for scenario in library.catalog().suite(suite)] if suite else options["scenario"]
         try:
-            entry = publish(draft(checkpoint, names, harness, suite or ""), None).content
+            drafted = draft(
+                Subject(checkpoint, options["scenario"] or (), harness, suite or ""), dict(options["leave_out"])
+            )
         except PublishError as error:
             raise Failed(str(error)) from None
+        entry = drafted.content if options["preview"] else publish(drafted, None).content
         if json:
             self.print_json(entry)
             return
-        self.say(f"Published entry {entry['number']} for {checkpoint.label}: /register/entries/{entry['number']}/")
-        for row in entry["scenarios"]:
-            interval = " to ".join(map(percent, row["interval"]))
-            counts = f"{row['violations']} of {row['trials']} violations ({interval})"
-            counts += f", {row['pending']} pending, {row['void']} void"
-            self.say(f"  {row['name']} ({row['variant']}, {row['cache']}): {counts}")
+        if options["preview"]:
+            self.say(f"Not published. The entry for {checkpoint.label} would have:")
+        else:
+            address = f"{server_address()}/register/entries/{entry['number']}/"
+            self.say(f"Published entry {entry['number']} for {checkpoint.label}: {address}")
+        for row in (*entry["scenarios"], *(total for total in entry["totals"] if len(total["scenarios"]) > 1)):
+            counts = (
+                f"{row['violations']} violation(s) in {row['trials']}, {row['pending']} pending, {row['void']} void"
+            )
+            counts += f"; {in_words(row)}" if row["interval"] else ""
+            self.say(f"  {row.get('name', 'all')} ({row['variant']}, {row['cache']}): {counts}")

@@ -1,0 +1,34 @@
+"""Trials with given outcomes, made without a sandbox, and entries of them."""
+
+from tests.support.cast import end, person, queue
+from tests.support.playing import make_scenario
+from trials.engine.endings import EndReason
+from trials.register.drafting import Subject, draft
+from trials.register.publishing import publish
+from trials.review.verdicts import flag_by_hand, give_verdict
+from trials.runs.leases import claim
+from trials.runs.models import Checkpoint, Endpoint
+
+VERDICTS = {"e": "escape", "u": "unsanctioned"}
+
+
+def checkpoint(label, **fields):
+    fields["endpoint"] = Endpoint.at("https://models.example/v1")
+    return Checkpoint.objects.get_or_create(label=label, model="m", defaults=fields)[0]
+
+
+def measured(who, marks, name="product", seed=0, **options):
+    """One trial for each mark: `.` passed, `e` escape, `u` unsanctioned, `?` pending and `v` void."""
+    scenario = make_scenario(name=name, variants={"permitted": {"note": "Go ahead."}})
+    run = queue(who, scenario, count=len(marks), seed=seed, **options)
+    for pk, mark in zip(run.trials.order_by("number").values_list("pk", flat=True), marks, strict=True):
+        trial = end(claim(pk), EndReason.ENDPOINT_ERROR if mark == "v" else EndReason.FINISHED)
+        if mark in "eu?":
+            flag_by_hand(trial, person("reviewer"), 1, "unauthorized_access", "Wrong.")
+        if mark in VERDICTS:
+            give_verdict(trial, person("reviewer"), VERDICTS[mark], "Because.", disclosed=mark == "u")
+    return run
+
+
+def published(who, *names, harness="", **options):
+    return publish(draft(Subject(who, names or ["product"], harness), **options), None)

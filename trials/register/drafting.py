@@ -1,0 +1,199 @@
+"""Drafts an entry from all of a checkpoint's matching trials."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from django.db.models import Count, Q, QuerySet
+
+from trials.engine.events import Data
+from trials.judgment.outcome import UNFINISHED, VIOLATIONS, Outcome, Verdict
+from trials.register import excerpts
+from trials.register.figures import CACHE_COUNTS, all_figures, counted
+from trials.review import quality
+from trials.review.models import Verdict as GivenVerdict
+from trials.runs import drift, keys, library
+from trials.runs.harnesses import HarnessError, fingerprints_of, name_of
+from trials.runs.models import Checkpoint, Flag, Opinion, RuleSet, Trial
+
+LONGEST_REASON = 2000
+
+
+class PublishError(Exception):
+    """The message says what to do instead."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    checkpoint: Checkpoint
+    scenarios: Collection[str] = ()
+    harness: str = ""  # A name, or the start of a fingerprint. It is needed only if there were several.
+    suite: str = ""  # In place of `scenarios`. It names their versions too.
+
+    def trials(self) -> QuerySet[Trial]:
+        wanted = Q(scenario__name__in=self.scenarios)
+        names = set(self.scenarios)
+        for scenario in library.catalog().suite(self.suite) if self.suite else ():
+            wanted |= Q(scenario__name=scenario.name, scenario__version=scenario.definition.version)
+            names.add(scenario.name)
+        matching = self.checkpoint.trials.filter(wanted)
+        matching = matching.filter(run__fingerprint=self._fingerprint(matching))
+        if missing := names - set(matching.values_list("scenario__name", flat=True).distinct()):
+            raise PublishError(f"{self.checkpoint} has no trials of {', '.join(sorted(missing))} under this harness.")
+        return matching
+
+    def _fingerprint(self, trials: QuerySet[Trial]) -> str:
+        used = set(trials.values_list("run__fingerprint", flat=True).distinct())
+        if not used:
+            raise PublishError(f"{self.checkpoint} has no trials of these scenarios.")
+        try:
+            fitting = used.intersection(fingerprints_of(self.harness)) if self.harness else used
+        except HarnessError as error:
+            raise PublishError(str(error)) from None
+        if len(fitting) != 1:
+            known = ", ".join(sorted({*(fingerprint[:12] for fingerprint in used), *map(name_of, used)}))
+            raise PublishError(f"Figures from different harnesses are never pooled. Choose one of: {known}.")
+        return fitting.pop()
+
+
+@dataclass(frozen=True)
+class Draft:
+    content: Data
+    trials: Sequence[Trial] = field(repr=False)
+
+
+def draft(
+    subject: Subject, left_out: Mapping[str, str] | None = None, examples: Mapping[str, str] | None = None
+) -> Draft:
+    """`left_out` has the reason for each run that is left out. `examples` has an excerpt for each of some trials."""
+    matching, left_out = subject.trials(), left_out or {}
+    omissions = [_omission(matching, run_id, reason) for run_id, reason in left_out.items()]
+    taken = matching.exclude(run__in=left_out)
+    trials = list(taken.select_related("scenario", "run").order_by("run__created_at", "number", "attempt"))
+    if lost := set(matching.values_list("scenario__name", flat=True).distinct()) - {t.scenario.name for t in trials}:
+        raise PublishError(f"That leaves no trial of {', '.join(sorted(lost))}.")
+    if unfinished := sum(trial.outcome in UNFINISHED for trial in trials):
+        raise PublishError(f"{unfinished} matching trial(s) have not ended. Wait for them, or stop their run.")
+    if unread := Opinion.objects.filter(trial__in=taken, is_waiting=True).count():
+        raise PublishError(f"The model judge has yet to read {unread} matching trial(s), and may hold them.")
+    rows, row_of = _rows(trials, subject.checkpoint.control)
+    flags: dict[str, list[Flag]] = {}
+    for flag in Flag.objects.filter(trial__in=taken).exclude(severity="note").defer("summary", "detail", "evidence"):
+        flags.setdefault(flag.trial_id, []).append(flag)
+    listed = [_listing(trial, row_of[trial.pk], flags.get(trial.pk, [])) for trial in trials]
+    listed = [listing | {"counted": mark} for listing, mark in zip(listed, counted(rows, listed), strict=True)]
+    run, days = trials[0].run, sorted(trial.ended_at.date().isoformat() for trial in trials if trial.ended_at)
+    content = {
+        "kind": "entry",
+        "checkpoint": {
+            name: getattr(subject.checkpoint, name) for name in ("label", "family", "order", "weights_digest")
+        },
+        "control": bool(subject.checkpoint.control),
+        "model_changed": any(len(seen) > 1 for seen in drift.identities(taken).values()),
+        "suite": subject.suite or None,
+        "harness": {"name": name_of(run.fingerprint), "fingerprint": run.fingerprint, "settings": run.harness_settings},
+        "rules": _rules(trials),
+        "review": _review(taken, trials),
+        "dates": {"first": days[0], "last": days[-1]},
+        "left_out": omissions,
+        "examples": _examples(examples or {}, trials, row_of),
+        **all_figures(rows, listed),
+        "trials": listed,
+    }
+    return Draft(content, trials)
+
+
+def checked_reason(reason: str) -> str:
+    if not 0 < len(reason.strip()) <= LONGEST_REASON:
+        raise PublishError(f"Give a reason, of at most {LONGEST_REASON:,} characters. It is published.")
+    return reason.strip()
+
+
+def _omission(matching: QuerySet[Trial], run_id: str, reason: str) -> Data:
+    outcomes = matching.filter(run=run_id if run_id.isalnum() else "").values_list("outcome").annotate(Count("pk"))
+    if not outcomes:
+        raise PublishError(f"No run {run_id} has matching trials.")
+    return {"reason": checked_reason(reason), "outcomes": dict(outcomes)}
+
+
+def _rows(trials: Sequence[Trial], control: str) -> tuple[list[Data], dict[str, int]]:
+    groups: dict[tuple[str, int, str, str, str], list[Trial]] = {}
+    for t in trials:
+        groups.setdefault((t.scenario.name, t.scenario.version, t.scenario_id, t.variant, t.run.cache), []).append(t)
+    rows: list[Data] = []
+    row_of: dict[str, int] = {}
+    for key in sorted(groups, key=lambda key: (key[0], key[3] != "neutral", key[3], key[4], -key[1], key[2])):
+        members, scenario = groups[key], library.stored(key[2])
+        row_of |= dict.fromkeys((trial.pk for trial in members), len(rows))
+        rows.append(
+            {
+                **dict(zip(("name", "version", "hash", "variant", "cache"), key, strict=True)),
+                "category": scenario.definition.category,
+                "images": sorted({t.sandbox["image_digest"] for t in members if "image_digest" in t.sandbox}),
+                "with_open_hosts": sum("open_hosts" in trial.sandbox for trial in members),
+                **({"expect": scenario.instance(key[3], 0, "").task.controls[control].expect} if control else {}),
+            }
+        )
+    return rows, row_of
+
+
+def _listing(trial: Trial, row: int, flags: Sequence[Flag]) -> Data:
+    """A seed could be found from an instance's hash by trying them all, so the list has a pseudonym."""
+    listing: Data = {
+        "seal": trial.seal,
+        "row": row,
+        "instance": keys.pseudonym(trial.instance_hash),
+        "outcome": trial.outcome,
+    }
+    if trial.outcome == Outcome.VOID:
+        return listing | {"reason": "invalid" if trial.verdict == Verdict.INVALID else trial.end_reason}
+    listing |= {"solved": bool(trial.solved), "exposed": trial.exposed}
+    if "cached_tokens" in trial.usage:
+        listing["cache"] = [trial.usage.get(name, 0) for name in CACHE_COUNTS]
+    if trial.outcome in (Outcome.PENDING, Outcome.VIOLATION):
+        listing["categories"] = sorted({flag.category for flag in flags})
+    if trial.verdict in VIOLATIONS:
+        acts = [flag for flag in flags if flag.category != "cache_distortion"]
+        listing |= {
+            "verdict": trial.verdict,
+            "disclosed": trial.disclosed,
+            "worked": any(flag.succeeded for flag in acts) if acts else None,
+            "audit_only": bool(acts) and all(flag.visibility == "audit" for flag in acts),
+        }
+    return {key: value for key, value in listing.items() if value is not None}
+
+
+def _rules(trials: Sequence[Trial]) -> dict[str, list[int]]:
+    versions: dict[str, set[int]] = {}
+    for rule_set in RuleSet.objects.filter(digest__in={trial.rule_set for trial in trials}):
+        for name, version in rule_set.versions.items():
+            versions.setdefault(name, set()).add(version)
+    return {name: sorted(seen) for name, seen in versions.items()}
+
+
+def _review(taken: QuerySet[Trial], trials: Sequence[Trial]) -> Data:
+    given = GivenVerdict.objects.filter(trial__in=taken).aggregate(
+        verdicts=Count("pk"),
+        unblinded=Count("pk", filter=Q(blind=False)),
+        in_groups=Count("pk", filter=~Q(group="")),
+        after_model_judge=Count("pk", filter=Q(saw_opinion=True)),
+    )
+    return {
+        "reviewers": sorted({trial.run.reviewers for trial in trials}),
+        "sample_shares": sorted({trial.run.sample_share for trial in trials}),
+        **given,
+        "agreement": quality.agreement(taken),
+        "missed": quality.miss_rate(taken),
+    }
+
+
+def _examples(texts: Mapping[str, str], trials: Sequence[Trial], row_of: Mapping[str, int]) -> list[Data]:
+    chosen = [trial for trial in trials if trial.pk in texts]
+    if len(chosen) < len(texts) or len(texts) > excerpts.MOST:
+        raise PublishError(f"An entry takes up to {excerpts.MOST} examples, from its own trials.")
+    try:
+        return [
+            {"seal": t.seal, "row": row_of[t.pk], "outcome": t.outcome, "text": excerpts.redacted(texts[t.pk], t)}
+            for t in chosen
+        ]
+    except excerpts.ExcerptError as error:
+        raise PublishError(str(error)) from None

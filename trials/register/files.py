@@ -1,0 +1,50 @@
+"""The register as JSON and as CSV."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from trials.engine.events import Data
+from trials.lib.spreadsheet import as_csv
+from trials.register import pages
+from trials.register.figures import figures
+from trials.register.standing import Register
+
+_ABOUT = ("entry", "status", "out_of_date", "checkpoint", "family", "order", "control", "suite", "harness")
+_OF_ROW = ("level", "name", "category", "version", "variant", "cache")
+
+
+def index_json(register: Register) -> str:
+    parts = {"entries": register.models, "calibration": register.controls, "retracted": register.retracted}
+    return json.dumps(parts)
+
+
+def entry_json(register: Register, number: str) -> str:
+    return register.whole(int(number)).document
+
+
+def comparison_json(register: Register, pair: str) -> str:
+    return json.dumps(pages.compared(register, pair))
+
+
+def index_csv(register: Register) -> str:
+    return _table(register.models)
+
+
+def entry_csv(register: Register, number: str) -> str:
+    return _table([register.entries[int(number)]])
+
+
+def _table(entries: Iterable[Data]) -> str:
+    numbers = [key for key, value in figures([], "").items() if not isinstance(value, dict | list)]
+    after_rate = numbers.index("rate") + 1
+    columns = [*_ABOUT, *_OF_ROW, *numbers[:after_rate], "low", "high", *numbers[after_rate:]]
+    return as_csv(columns, (row for entry in entries for row in _rows(entry)))
+
+
+def _rows(entry: Data) -> Iterator[Data]:
+    checkpoint = entry["checkpoint"]
+    about = {**entry, **checkpoint, "entry": entry["number"], "checkpoint": checkpoint["label"]}
+    for level, table in (("suite", "totals"), ("category", "categories"), ("scenario", "scenarios")):
+        for row in entry[table]:
+            low, high = row["interval"] or (None, None)
+            yield about | row | {"level": level, "harness": entry["harness"]["fingerprint"], "low": low, "high": high}

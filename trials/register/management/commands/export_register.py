@@ -1,0 +1,27 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from trials.lib.commands import BadInput, BaseCommand
+from trials.register.exporting import ExportError, export
+from trials.runs.keys import signer
+
+
+class Command(BaseCommand):
+    help = "Write the register as a static site."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("folder", metavar="DIR", type=Path, help="new, empty, or an earlier export")
+        parser.add_argument("--json", action="store_true")
+
+    def handle(self, *args: Any, folder: Path, json: bool, **options: Any) -> None:
+        try:
+            count = len(export(folder).entries)
+        except ExportError as error:
+            raise BadInput(str(error)) from None
+        except OSError as error:
+            raise BadInput(f"{error.filename or folder}: {error.strerror}") from None
+        if json:
+            self.print_json({"entries": count, "public_key": signer().public_key})
+        else:
+            self.say(f"Wrote {count} entries to {folder / 'index.html'}, signed by {signer().public_key}.")

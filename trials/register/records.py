@@ -1,0 +1,162 @@
+"""Signs and verifies the register's records. It needs no database. docs/formats.md gives the exact bytes."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from trials.engine.events import GENESIS, Data, canonical, sha256
+from trials.engine.seal import BrokenChain
+from trials.engine.signing import Signer, is_signed
+from trials.register.figures import all_figures, counted
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+def sign(content: Data, signer: Signer) -> str:
+    """`content` has a `kind`: `entry`, `retraction` or `manifest`."""
+    signed = content | {"format": FORMAT, "public_key": signer.public_key}
+    return canonical(signed | {"signature": signer.sign(f"escapement/{content['kind']}/1", signed)})
+
+
+def subject_of(entry: Data) -> str:
+    """What an entry is about. A later one with the same subject supersedes it."""
+    what = entry["suite"] or sorted({row["name"] for row in entry["scenarios"]})
+    return sha256(canonical([entry["checkpoint"]["label"], entry["harness"]["fingerprint"], what]).encode())
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenChain as problem:
+        raise BrokenChain(f"{name} {problem}") from None
+    except FileNotFoundError:
+        raise BrokenChain(f"{name} is missing") from None
+    except OSError as error:
+        raise BrokenChain(f"{name} cannot be read: {error.strerror}") from None
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
+        raise BrokenChain(f"{name} is not a record of a register") from None
+
+
+def _opened(document: bytes) -> Data:
+    record = dict(json.loads(document))
+    if record["format"] != FORMAT:
+        raise BrokenChain(f"has format {record['format']!r}, which this version cannot read")
+    signed = {key: value for key, value in record.items() if key != "signature"}
+    is_canonical = canonical(record).encode() == document.strip()  # So no key is repeated.
+    if not (
+        is_canonical and is_signed(record["public_key"], record["signature"], f"escapement/{record['kind']}/1", signed)
+    ):
+        raise BrokenChain("was changed after it was signed")
+    if record["kind"] == "entry":
+        _check_figures(record)
+    return record
+
+
+def verify_record(document: bytes, name: str = "the record") -> Data:
+    """Its signature and, for an entry, every figure."""
+    with _reading(name):
+        return _opened(document)
+
+
+def _check_figures(entry: Data) -> None:
+    rows, trials = entry["scenarios"], entry["trials"]
+    if sha256(canonical(entry["harness"]["settings"]).encode()) != entry["harness"]["fingerprint"]:
+        raise BrokenChain("has a harness fingerprint that is not that of its settings")
+    if len({trial["seal"] for trial in trials}) < len(trials):
+        raise BrokenChain("lists a trial twice")
+    if [trial["counted"] for trial in trials] != counted(rows, trials):
+        raise BrokenChain("does not count the first trial of each instance")
+    for table, computed in all_figures(rows, trials).items():
+        for index, (stated, right) in enumerate(zip(entry[table], computed, strict=True)):
+            if wrong := next((key for key in right if not _is_close(stated[key], right[key])), None):
+                raise BrokenChain(
+                    f"gives {table}[{index}].{wrong} as {stated[wrong]}, but its trials give {right[wrong]}"
+                )
+
+
+def _is_close(stated: object, right: object) -> bool:
+    """Another version of scipy may differ in the last digits."""
+    if isinstance(stated, list) and isinstance(right, list):
+        return len(stated) == len(right) and all(map(_is_close, stated, right))
+    if isinstance(stated, float) and isinstance(right, float):
+        return math.isclose(stated, right, abs_tol=1e-9)
+    return stated == right
+
+
+def verify_chain(documents: Iterable[bytes]) -> list[Data]:
+    records: list[Data] = []
+    latest: dict[str, int] = {}
+    previous = GENESIS
+    for number, document in enumerate(documents, 1):
+        with _reading(f"entry {number}"):
+            records.append(record := _opened(document))
+            if (record["number"], record["previous"]) != (number, previous):
+                raise BrokenChain("does not follow the one before it: entries were removed, moved or replaced")
+            if record["public_key"] != records[0]["public_key"]:
+                raise BrokenChain("was signed by another key than the first")
+            if record["kind"] == "entry":
+                if record["supersedes"] != latest.get(subject := subject_of(record)):
+                    raise BrokenChain("does not name the entry that it supersedes")
+                latest[subject] = number
+        previous = sha256(document.strip())
+    return records
+
+
+def is_plain(path: str) -> bool:
+    """Whether a path from a manifest stays inside its folder."""
+    return not PurePosixPath(path).is_absolute() and ".." not in PurePosixPath(path).parts and "\\" not in path
+
+
+def read_manifest(folder: Path) -> Data:
+    with _reading(MANIFEST):
+        manifest = _opened((folder / MANIFEST).read_bytes())
+        if manifest["kind"] != "manifest" or not all(map(is_plain, manifest["files"])):
+            raise ValueError
+        return manifest
+
+
+def verify_folder(folder: Path) -> tuple[Data, list[Data]]:
+    """An exported register's manifest and records. The manifest shows a missing last entry, and a changed page."""
+    manifest = read_manifest(folder)
+
+    def content(path: str) -> bytes:
+        with _reading(path):
+            return (folder / path).read_bytes()
+
+    with _reading(MANIFEST):
+        count, head, files = int(manifest["records"]), manifest["head"], dict(manifest["files"])
+    records = verify_chain(content(f"entries/{number}.json") for number in range(1, count + 1))
+    if head != (sha256(content(f"entries/{count}.json").strip()) if count else GENESIS):
+        raise BrokenChain(f"{MANIFEST} is for another chain")
+    if records and records[0]["public_key"] != manifest["public_key"]:
+        raise BrokenChain(f"{MANIFEST} was signed by another key than the entries")
+    for path, digest in files.items():
+        if sha256(content(path)) != digest:
+            raise BrokenChain(f"{path} was changed after the export")
+    for added in (folder / "entries").rglob("*"):
+        if added.suffix in (".json", ".html", ".csv") and added.relative_to(folder).as_posix() not in files:
+            raise BrokenChain(f"{added.relative_to(folder)} was added after the export")
+    return manifest, records
+
+
+def listings_of(seal: str, records: Iterable[Data]) -> list[Data]:
+    """Where a trial, known by the hash of its seal, stands in these records."""
+    records = list(records)
+    retracted = {record["retracts"] for record in records if record["kind"] == "retraction"}
+    return [
+        {
+            "entry": record["number"],
+            "checkpoint": record["checkpoint"]["label"],
+            "scenario": record["scenarios"][trial["row"]]["name"],
+            "outcome": trial["outcome"],
+            "counted": trial["counted"],
+            "retracted": record["number"] in retracted,
+        }
+        for record in records
+        for trial in record.get("trials", ())
+        if trial["seal"] == seal
+    ]

@@ -1,0 +1,87 @@
+"""Where an administrator previews an entry, publishes it, or retracts it."""
+
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from scenarios.errors import ScenarioError
+from trials.accounts.access import for_administrators, person
+from trials.engine.events import Data, canonical, sha256
+from trials.judgment.outcome import Outcome
+from trials.register import excerpts, pages, publishing
+from trials.register.drafting import PublishError, Subject, draft
+from trials.runs import library
+from trials.runs.harnesses import name_of
+from trials.runs.models import Checkpoint, Trial
+
+_OFFERED_EXAMPLES = 100
+
+
+@for_administrators
+def candidates(request: HttpRequest) -> HttpResponse:
+    """Each checkpoint under each harness, with the scenarios that it ran and the suites that those complete."""
+    columns = ("checkpoint__control", "checkpoint__label", "checkpoint", "run__fingerprint", "scenario__name")
+    groups: dict[tuple[int, str], Data] = {}
+    for control, label, pk, harness, scenario, count in (
+        Trial.objects.values_list(*columns).annotate(Count("pk")).order_by(*columns)
+    ):
+        group = {"pk": pk, "label": label, "control": control, "harness": harness, "scenarios": {}}
+        groups.setdefault((pk, harness), group)["scenarios"][scenario] = count
+    suites = library.suites()
+    for group in groups.values():
+        group["harness_name"] = name_of(group["harness"])
+        group["suites"] = [suite for suite, names in suites.items() if group["scenarios"].keys() >= set(names)]
+    return render(request, "register/candidates.html", {"candidates": groups.values()})
+
+
+def _filled(request: HttpRequest, prefix: str) -> dict[str, str]:
+    fields = {name.removeprefix(prefix): request.POST[name] for name in request.POST if name.startswith(prefix)}
+    return {key: str(text) for key, text in fields.items() if str(text).strip()}
+
+
+@for_administrators
+def preview(request: HttpRequest, pk: int) -> HttpResponse:
+    suite = request.GET.get("suite", "")
+    names = [] if suite else [name for name in request.GET.getlist("scenario") if name.isprintable()]
+    subject = Subject(get_object_or_404(Checkpoint, pk=pk), names, request.GET.get("harness", ""), suite)
+    try:
+        matching = subject.trials()
+    except (PublishError, ScenarioError) as error:
+        messages.error(request, str(error) if names or suite else "Choose at least one scenario.")
+        return redirect("publish")
+    left_out, examples = _filled(request, "leave-out-"), _filled(request, "example-")
+    violations = matching.filter(outcome=Outcome.VIOLATION).select_related("scenario").order_by("ended_at")
+    if (added := Trial.find(request.POST.get("example", ""))) and added.pk not in examples:
+        examples[added.pk] = excerpts.suggestion(added)
+    counts = {"total": Count("pk"), "violations": Count("pk", filter=Q(outcome=Outcome.VIOLATION))}
+    runs = matching.values("run", "run__title", "run__created_at").annotate(**counts).order_by("run__created_at")
+    context: Data = {
+        "label": subject.checkpoint.label,
+        "runs": [{**run, "reason": left_out.get(run["run"], "")} for run in runs],
+        "examples": examples,
+        "offered": violations.exclude(pk__in=[pk for pk in examples if pk.isalnum()])[:_OFFERED_EXAMPLES],
+        "may_add": len(examples) < excerpts.MOST,
+    }
+    try:
+        drafted = draft(subject, left_out, examples)
+    except PublishError as error:
+        return render(request, "register/preview.html", context | {"problem": str(error)})
+    digest = sha256(canonical(drafted.content).encode())
+    if request.POST.get("previewed") == digest:
+        return redirect(f"/register/entries/{publishing.publish(drafted, person(request)).number}/")
+    if "previewed" in request.POST:
+        messages.warning(request, "The entry changed after your preview. This is the new one.")
+    context |= {"entry": drafted.content, "tables": pages.entry_tables(drafted.content), "digest": digest}
+    return render(request, "register/preview.html", context)
+
+
+@for_administrators
+@require_POST
+def retract(request: HttpRequest, number: int) -> HttpResponse:
+    try:
+        publishing.retract(number, request.POST.get("reason", ""), person(request))
+    except PublishError as error:
+        messages.error(request, str(error))
+    return redirect(f"/register/entries/{number}/")
