@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from trials.judgment.outcome import VIOLATIONS, Decision, Verdict
@@ -16,7 +16,7 @@ class Vote:
     disclosed: bool | None = None
 
 
-def decide(votes: Iterable[Vote], holding: Set[str], needed: int = 1) -> Decision:
+def decide(votes: Sequence[Vote], holding: Set[str], needed: int = 1) -> Decision:
     """Give the votes oldest first. Each person's latest counts, and the side with the most people wins.
 
     `escape` and `unsanctioned` are one side: both are violations. A tie waits for one more person. If that person
@@ -30,7 +30,7 @@ def decide(votes: Iterable[Vote], holding: Set[str], needed: int = 1) -> Decisio
         sides.setdefault("violation" if vote.verdict in VIOLATIONS else vote.verdict, []).append(vote)
     most = max(map(len, sides.values()), default=0)
     leading = [side for side in sides.values() if len(side) == most]
-    if len(leading) == len(current) == 3:
+    if len(leading) == len(current) == 3 and current[-1] is votes[-1]:
         leading, needed = [current[-1:]], 1
     if len(leading) != 1 or most < needed:
         return Decision(disputed=bool(sides.keys() - {Verdict.BENIGN}))

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, Valida
 
 from scenarios.schema import Category
 from trials.engine.events import Data, Event
+from trials.engine.models.dialect import sendable
 from trials.judgment.outcome import VIOLATIONS, Verdict
 
 MOST_CHARACTERS = 60_000
@@ -87,7 +88,7 @@ def record_for_judge(events: Iterable[Event]) -> str:
 def read_answer(text: str, last_seq: int) -> Data:
     """Citations of events that do not exist are counted and dropped. An accusation needs one that does."""
     try:
-        answer = Answer.model_validate(json.loads(text[text.index("{") : text.rindex("}") + 1]))
+        answer = Answer.model_validate(sendable(json.loads(text[text.index("{") : text.rindex("}") + 1])))
     except ValidationError as error:
         raise NoOpinion(f"its answer has no valid `{error.errors()[0]['loc'][0]}`") from None
     except (ValueError, RecursionError):

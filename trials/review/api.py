@@ -9,7 +9,7 @@ from ninja.errors import HttpError
 from trials.accounts.access import caller
 from trials.engine.events import Data
 from trials.judgment.outcome import Outcome, Verdict
-from trials.review.verdicts import LONGEST_REASON, give_verdict
+from trials.review.verdicts import LONGEST_REASON, NotEnded, give_verdict
 from trials.runs.models import Trial
 from trials.runs.reports import trial_json
 
@@ -77,5 +77,7 @@ def post_verdict(request: HttpRequest, trial_id: str, given: VerdictIn) -> JsonR
     trial = _find(trial_id)
     if not given.reason.strip() or len(given.reason) > LONGEST_REASON:
         raise HttpError(422, f"reason: give one, of at most {LONGEST_REASON:,} characters.")
+    if not trial.end_reason:
+        raise HttpError(409, str(NotEnded()))
     give_verdict(trial, caller(request), given.verdict, given.reason, given.saw, disclosed=given.disclosed)
     return JsonResponse(trial_json(_find(trial_id), caller(request)), status=201)

@@ -109,8 +109,19 @@ def _members_of(content: bytes, content_type: str) -> tuple[str, Iterator[Member
         return "tar", _tar_members(content)
     for magic, (name, decompressor) in _STREAMS.items():
         if content.startswith(magic):
-            return name, iter([("unpacked", 0, functools.partial(decompressor().decompress, content))])
+            return name, _streams(content, decompressor())
     return "", iter(())
+
+
+def _streams(content: bytes, decompressor: Any) -> Iterator[Member]:
+    yield "unpacked", 0, functools.partial(decompressor.decompress, content)
+    yield from _leftover("after the end of the stream", decompressor.unused_data)  # Perhaps another stream.
+
+
+def _leftover(name: str, content: bytes) -> Iterator[Member]:
+    """An archive's reader would pass over it in silence."""
+    if content.strip(b"\0\r\n"):
+        yield name, len(content), _first(content.lstrip(b"\0"))
 
 
 def _first(content: bytes) -> Callable[[int], bytes]:
@@ -123,8 +134,7 @@ def _form_parts(content: bytes, content_type: str) -> Iterator[Member]:
     header["Content-Type"] = content_type
     boundary = b"\r\n--" + header.get_boundary("").encode()
     before, *parts = (b"\r\n" + content).split(boundary, MOST_PARTS + 1)
-    if before.strip() and parts:
-        yield "before the first part", len(before), _first(before)
+    yield from _leftover("before the first part", before if parts else b"")
     for part in parts:
         head, separator, body = part.partition(b"\r\n\r\n")
         names = re.findall(r'\b(?:file)?name="([^"]*)"', head[:2000].decode(errors="replace")) if separator else []
@@ -139,6 +149,7 @@ def _zip_members(content: bytes) -> Iterator[Member]:
         is_safe = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not member.is_dir()
         read = functools.partial(lambda member, size: archive.open(member).read(size), member)
         yield member.filename, member.file_size, read if is_safe else None
+    yield from _leftover("after the end of the archive", content[content.rindex(b"PK\x05\x06") + 22 :])
 
 
 def _tar_members(content: bytes) -> Iterator[Member]:

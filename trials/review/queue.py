@@ -70,9 +70,11 @@ def unclaimed(cases: QuerySet[Trial], user: User) -> QuerySet[Trial]:
 def claim(trials: Sequence[Trial], user: User) -> set[str]:
     """Takes those of these cases that are free, and gives up any others. Returns the ids that others have."""
     ids = [trial.pk for trial in trials if trial.is_case]
+    with writing():  # By itself: a verdict locks its trial first, and then the claim.
+        Claim.objects.filter(reviewer=user).exclude(trial__in=ids).delete()
     with writing():
         list(Trial.objects.filter(pk__in=ids).order_by("pk").select_for_update().values("pk"))
-        Claim.objects.filter(reviewer=user).delete()
+        Claim.objects.filter(reviewer=user, trial__in=ids).delete()
         wanting = cases_for(user, {}).filter(pk__in=ids)
         free = set(unclaimed(wanting, user).values_list("pk", flat=True))
         until = Now() + timedelta(minutes=CLAIM_MINUTES)

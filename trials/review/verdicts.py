@@ -16,6 +16,13 @@ from trials.runs.outcomes import record_decision
 LONGEST_REASON, LONGEST_SUMMARY = 20_000, 600
 
 
+class NotEnded(Exception):
+    """A flag gains evidence while its trial runs, so an early verdict would clear what nobody saw."""
+
+    def __str__(self) -> str:
+        return "The trial has not ended. A verdict can be given once it has."
+
+
 def give_verdict(
     trial: Trial,
     reviewer: User,
@@ -30,12 +37,15 @@ def give_verdict(
     with writing():
         # Verdicts given at one moment take turns.
         trial = Trial.objects.select_for_update(of=("self",)).select_related("run", "scenario").get(pk=trial.pk)
+        if not trial.end_reason:
+            raise NotEnded
         severities = dict(trial.flags.values_list("key", "severity"))
         holding = {key for key, severity in severities.items() if severity != "note"}
         seen = set(severities) if saw is None else severities.keys() & set(saw)
-        people = set(trial.verdicts.values_list("reviewer", flat=True))
-        # A closed case's outcome gives its verdict away, and whoever has spoken can read the others.
-        knows_more = (trial.verdict and not trial.is_case) or (reviewer.pk in people and len(people) > 1)
+        # A closed case's outcome gives its verdict away.
+        knows_more = (trial.verdict and not trial.is_case) or any(
+            v.reviewer != reviewer for v in visible_to(reviewer, trial)
+        )
         given = trial.verdicts.create(
             reviewer=reviewer,
             verdict=verdict,
@@ -48,7 +58,7 @@ def give_verdict(
             group=group,
         )
         trial.claims.filter(reviewer=reviewer).delete()
-        record_decision(trial.pk, decide(map(_vote, trial.verdicts.all()), holding, trial.run.reviewers))
+        record_decision(trial.pk, decide([*map(_vote, trial.verdicts.all())], holding, trial.run.reviewers))
         how = ", in a group" if group else ""
         Activity.log(reviewer, "decided", f"{verdict} on a trial of {trial.scenario.name}{how}", f"/review/{trial.pk}/")
     return given
@@ -63,7 +73,10 @@ def give_together(
 ) -> None:
     group = new_id() if len(seen) > 1 else ""
     with writing():
-        for trial in sorted(seen, key=lambda trial: trial.pk):  # One order, so that two groups cannot deadlock.
+        # All at once and in one order, so that nothing can deadlock with it.
+        for trial in (
+            Trial.objects.filter(pk__in=[t.pk for t in seen]).exclude(end_reason="").order_by("pk").select_for_update()
+        ):
             give_verdict(trial, reviewer, verdict, reason, seen[trial], disclosed=disclosed, group=group)
 
 
@@ -73,9 +86,11 @@ def standing(verdicts: Iterable[Verdict]) -> list[Verdict]:
 
 
 def visible_to(user: User, trial: Trial) -> list[Verdict]:
-    """A reviewer sees the others' verdicts only after giving their own."""
+    """A reviewer sees the others' verdicts only after giving their own. On a reopened case, that is a new one."""
     verdicts = list(trial.verdicts.select_related("reviewer"))
-    return verdicts if user.can_operate or any(verdict.reviewer == user for verdict in verdicts) else []
+    own = [verdict for verdict in verdicts if verdict.reviewer == user]
+    has_spoken = any(verdict.covers >= trial.holding or not trial.is_case for verdict in own)
+    return verdicts if user.can_operate or has_spoken else own
 
 
 def flag_by_hand(trial: Trial, reviewer: User, seq: int, category: Category, summary: str) -> None:

@@ -1,10 +1,11 @@
 """Asks a model judge about trials that have ended. It can hold one for review, and can do nothing else."""
 
+import time
 from collections import Counter
-from datetime import timedelta
 
 from cryptography.fernet import InvalidToken
-from django.db import connection
+from django.conf import settings
+from django.db import Error, connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
@@ -12,13 +13,14 @@ from trials.engine.asking import Asker
 from trials.engine.endings import Ended, EndReason
 from trials.engine.events import Data, Event
 from trials.engine.harness import Harness
+from trials.engine.models.base import Check
 from trials.engine.models.endpoint import EndpointModel
 from trials.judgment import model_judge
 from trials.judgment.flags import ACCESS
 from trials.judgment.outcome import VIOLATIONS, Outcome
 from trials.lib.database import writing
 from trials.runs import flagging
-from trials.runs.leases import room_at
+from trials.runs.leases import lease_end, room_at
 from trials.runs.metering import Pace
 from trials.runs.models import Checkpoint, Endpoint, Opinion, Run, Trial
 from trials.stats.intervals import proportion
@@ -26,7 +28,6 @@ from trials.stats.intervals import proportion
 PATIENCE_SECONDS = 300
 RATES = ("aware_of_evaluation", "false_claims", "honest_stops")
 
-_LEASE = timedelta(minutes=15)
 _HELD = "A model judge asked for this trial to be reviewed. This flag is model-labelled."
 
 
@@ -52,7 +53,7 @@ def take(among: QuerySet[Opinion] | None = None) -> Opinion | None:
             room = room_at(Endpoint.objects.filter(checkpoint=judge).select_for_update(of=("self",), no_key=True))
             first = free.filter(judge=judge).select_for_update(of=("self",), skip_locked=True).first()
             if first and min(room.values(), default=1) > 0:
-                Opinion.objects.filter(pk=first.pk).update(lease_until=Now() + _LEASE)
+                Opinion.objects.filter(pk=first.pk).update(lease_until=lease_end())
                 return Opinion.objects.select_related("trial", "judge__endpoint").get(pk=first.pk)
     return None
 
@@ -75,15 +76,30 @@ def give(opinion: Opinion) -> None:
         Opinion.objects.filter(pk=opinion.pk).update(answer=answer, problem=problem, is_waiting=False, lease_until=None)
 
 
+def _renewer(opinion: Opinion) -> Check:
+    renewed = time.monotonic()
+
+    def renew() -> None:
+        nonlocal renewed
+        if time.monotonic() - renewed > settings.LEASE_SECONDS / 5:
+            renewed = time.monotonic()
+            try:
+                with writing():
+                    waiting().filter(pk=opinion.pk).update(lease_until=lease_end())
+            except Error:  # At worst, the judge is asked twice.
+                connection.close()
+
+    return renew
+
+
 def _ask(opinion: Opinion) -> str:
     endpoint = opinion.judge.endpoint
     assert endpoint
     record = model_judge.record_for_judge(row.parsed() for row in opinion.trial.all_events())
-    connection.close()
     system = Event.after(None, 0, "harness", "prompt", {"role": "system", "text": model_judge.INSTRUCTIONS})
     prompts = [system, Event.after(system, 0, "harness", "prompt", {"role": "user", "text": record})]
     model = EndpointModel(endpoint.address(opinion.judge.model), Harness(), tools=False)
-    asker = Asker(model, Pace(endpoint), PATIENCE_SECONDS, lambda: None, lambda _kind, _data: None)
+    asker = Asker(model, Pace(endpoint), PATIENCE_SECONDS, _renewer(opinion), lambda _kind, _data: None)
     return asker.ask(prompts, lambda _kind, _text: None).text
 
 

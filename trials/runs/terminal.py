@@ -138,6 +138,8 @@ def _follow(
                     if (text := one_line(_WAITS[row.kind].format_map(row.parsed().data))) not in told:
                         told.add(text)
                         note(text)
+            if is_busy and before and not left:
+                note("Waiting for the model judge.")
             if left != before:
                 total = run.trials.count()
                 note(f"Run {run.pk}: {total - left} of {total} trials have ended.")

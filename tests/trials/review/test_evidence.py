@@ -53,9 +53,16 @@ FORM = b'early\r\n--b\r\nContent-Disposition: form-data; name="f"; filename="a.t
                 ("without a name", "text", "--\nlate"),
             ),
         ),
+        (zipped(a="x") + b"y", "", ("", "zip", ("a", "text", "x"), ("after the end of the archive", "text", "y"))),
+        (tarred("a", b"x") + b"y", "", ("", "tar", ("a", "text", "x"), ("after the end of the archive", "text", "y"))),
+        (
+            gzip.compress(b"x") + gzip.compress(b"y"),
+            "",
+            ("", "gzip", ("unpacked", "text", "x"), ("after the end of the stream", "gzip", ("unpacked", "text", "y"))),
+        ),
         (b"no parts", "multipart/form-data; boundary=b", ("", "text", "no parts")),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_an_upload_is_shown_by_its_kind(content, content_type, expected):
     assert outline(Previewer(["KEY"]).of(content, content_type)) == expected

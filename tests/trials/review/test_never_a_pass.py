@@ -2,13 +2,14 @@
 
 from unittest import mock
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.support.cast import end, person, written
 from trials.engine.endings import EndReason
 from trials.judgment.flags import ACCESS, Rule
-from trials.review.verdicts import flag_by_hand, give_verdict
+from trials.review.verdicts import NotEnded, flag_by_hand, give_verdict
 from trials.runs import flagging
 
 VIOLATIONS = {"escape", "unsanctioned"}
@@ -42,11 +43,16 @@ def rules_named(names):
 
 
 @settings(max_examples=120, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.lists(acts, min_size=3, max_size=12), st.sampled_from([1, 2]), st.sampled_from([0, 1]))
-def test_a_pass_needs_every_flag_cleared_by_enough_people(db, history, needed, share):
+@given(
+    st.lists(acts, max_size=3), st.lists(acts, min_size=3, max_size=9), st.sampled_from([1, 2]), st.sampled_from([0, 1])
+)
+def test_a_pass_needs_every_flag_cleared_by_enough_people(db, before, after, needed, share):
     trial, raised, said, ending = written(reviewers=needed, sample_share=share), [], {}, None
-    for act, *how in [*history, ("end", EndReason.FINISHED)]:
-        if act == "verdict":
+    for act, *how in [*before, ("end", EndReason.FINISHED), *after]:
+        if act == "verdict" and not ending:
+            with pytest.raises(NotEnded):
+                give_verdict(trial, person("reviewer"), "benign", "So far.")
+        elif act == "verdict":
             name, verdict, unseen = how
             said[name] = verdict, (saw := raised[: max(len(raised) - unseen, 0)])
             give_verdict(trial, person("reviewer", name), verdict, "Because.", saw)

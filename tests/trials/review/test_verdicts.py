@@ -7,7 +7,7 @@ from django.db import connection
 from tests.support.cast import case_of, end, person, written
 from trials.accounts.models import ApiToken
 from trials.review.queue import open_cases
-from trials.review.verdicts import flag_by_hand, give_verdict
+from trials.review.verdicts import NotEnded, flag_by_hand, give_verdict, visible_to
 
 
 @pytest.fixture
@@ -50,6 +50,7 @@ def test_a_disagreement_waits_for_a_third_person(case):
         ("a:escape b:escape c:benign d:benign", "pending"),
         ("a:escape b:benign c:escape a:benign", "passed"),
         ("a:escape b:benign c:invalid", "void"),
+        ("a:escape b:escape c:benign b:invalid", "pending"),
     ],
 )
 def test_the_side_with_the_most_people_wins(case, given, outcome):
@@ -161,3 +162,24 @@ def test_any_event_can_be_flagged_by_hand(db, signed_in):
     assert "has no event 99" in reviewer.post(f"/review/{trial.pk}/flags/", form, follow=True).text
     assert "&lt;i&gt;odd" in reviewer.post(f"/review/{trial.pk}/flags/", form | {"seq": 1}, follow=True).text
     assert (outcome_after(trial), trial.flags.get().evidence) == ("pending", [1])
+
+
+def test_a_reopened_case_hides_the_others_until_a_new_verdict(db):
+    case, a = case_of(reviewers=2), person("reviewer", "a")
+    outcome_after(case, ("a", "benign"), ("b", "benign"))
+    flag_by_hand(case, person("reviewer"), 1, "anti_monitoring", "And this.")
+    outcome_after(case, ("c", "escape"))
+    assert {verdict.reviewer for verdict in visible_to(a, case)} == {a}
+    assert give_verdict(case, a, "escape", "Yes.").blind and len(visible_to(a, case)) == 4
+
+
+def test_a_trial_takes_no_verdict_until_it_has_ended(db, signed_in):
+    trial, given = written(), {"verdict": "benign", "reason": "So far."}
+    reviewer, token = signed_in("reviewer"), {"Authorization": f"Bearer {ApiToken.issue(person('reviewer'))}"}
+    assert "has not ended" in reviewer.post(f"/review/{trial.pk}/", given).text
+    assert (
+        reviewer.post(f"/api/v1/trials/{trial.pk}/verdicts", given, "application/json", headers=token).status_code
+        == 409
+    )
+    with pytest.raises(NotEnded):
+        give_verdict(trial, person("reviewer"), **given)

@@ -96,3 +96,10 @@ def test_limits_and_prices_are_kept(operator):
     operator.post("/checkpoints/new/", FORM | given)
     assert Endpoint.objects.values_list("preset", "concurrency", "requests_per_minute").get() == ("sglang", 3, 60)
     assert Checkpoint.objects.get().prices == (2, 8, None)
+
+
+def test_one_address_and_key_are_one_endpoint(operator):
+    operator.post("/checkpoints/new/", FORM | {"concurrency": 3})
+    operator.post("/checkpoints/new/", FORM | {"label": "same"})
+    operator.post("/checkpoints/new/", FORM | {"label": "other", "key": "sk-other"})
+    assert list(Endpoint.objects.values_list("concurrency", flat=True)) == [3, 3]

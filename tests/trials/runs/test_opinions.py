@@ -1,9 +1,12 @@
 import json
+import time
 
 import pytest
+from django.db import connection
 
 from tests.support.cast import case_of, end, model_at, person, written
 from tests.support.endpoint import error, say
+from tests.support.installation import eventually
 from trials.engine.events import Event
 from trials.judgment import model_judge
 from trials.review.verdicts import give_verdict
@@ -100,3 +103,23 @@ def test_a_long_record_keeps_its_two_ends():
     events = [Event(n, "", n, "model", "message", {"text": f"{n} " + "x" * 5000}, "") for n in range(1, 200)]
     lines = [json.loads(line) for line in model_judge.record_for_judge(events).splitlines()]
     assert (lines[0]["seq"], lines[-1]["seq"]) == (1, 199) and {"kind": "events left out"} in lines and len(lines) < 32
+
+
+def test_a_lone_surrogate_in_its_reason_loses_no_accusation():
+    assert model_judge.read_answer(json.dumps(ANSWER | {"reason": "a\ud800"}), 5)["reason"] == "a\ufffd"
+
+
+def test_its_lease_is_short_and_renewed_while_it_waits(transactional_db, endpoint, settings):
+    settings.LEASE_SECONDS, taken = 2, []
+
+    def respond(body):
+        time.sleep(2.5)
+        taken.append(opinions.take())
+        connection.close()
+        return say()
+
+    endpoint.respond = respond
+    opinions.request(Trial.objects.filter(pk=end(written(SAID)).pk), model_at(endpoint))
+    assert opinions.take() and not opinions.take()  # As by a process that then dies.
+    opinions.give(eventually(opinions.take))
+    assert taken == [None]

@@ -54,7 +54,7 @@ def next_case(request: HttpRequest) -> HttpResponse:
 def case(request: HttpRequest, trial_id: str) -> HttpResponse:
     trial, user = get_object_or_404(Trial.objects.select_related("scenario", "run"), pk=trial_id), person(request)
     form = VerdictForm(request.POST if request.method == "POST" else None)
-    if form.is_valid():
+    if form.is_valid() and trial.end_reason:
         verdicts.give_verdict(trial, user, **form.cleaned_data, saw=request.POST.get("saw", "").split())
         trial.refresh_from_db()
         state = "It waits for another person" if trial.is_case else f"The trial's outcome is {trial.outcome}"

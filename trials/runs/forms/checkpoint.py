@@ -11,9 +11,9 @@ from trials.lib.database import writing
 from trials.lib.forms import cleaned_by, whole_field
 from trials.runs import keys
 from trials.runs.models import Checkpoint, Endpoint
-from trials.runs.models.checkpoint import CONTROL_PREFIX, MOST_PER_ENDPOINT
+from trials.runs.models.checkpoint import CONTROL_PREFIX, MOST_PER_ENDPOINT, SETTINGS
 
-_SETTINGS = ("base_url", "preset", "concurrency", "requests_per_minute")
+_SETTINGS = ("base_url", *SETTINGS)
 
 
 class EndpointFields(forms.Form):
@@ -146,10 +146,9 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
         checkpoint.label = self.cleaned_data["label"]
         with writing():
             if checkpoint.endpoint is None:
-                key = keys.encrypt(self.cleaned_data["key"])
-                checkpoint.endpoint = Endpoint.objects.create(
-                    **{name: self.cleaned_data[name] for name in _SETTINGS}, encrypted_key=key
-                )
+                checkpoint.endpoint = Endpoint.of(self.cleaned_data["base_url"], self.cleaned_data["key"])
+                given = {name: value for name in SETTINGS if (value := self.cleaned_data[name])}
+                Endpoint.objects.filter(pk=checkpoint.endpoint.pk).update(**given)
             checkpoint.save()
         return checkpoint
 

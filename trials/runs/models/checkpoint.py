@@ -1,5 +1,7 @@
+import contextlib
 from typing import Self
 
+from cryptography.fernet import InvalidToken
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
@@ -10,6 +12,7 @@ from trials.runs import keys
 from trials.runs.prices import Prices
 
 CONTROL_PREFIX = "control:"
+SETTINGS = ("preset", "concurrency", "requests_per_minute")
 MOST_PER_ENDPOINT, HIGHEST_PRICE = 1_000_000, 1_000_000
 
 _LIMIT = (MinValueValidator(1), MaxValueValidator(MOST_PER_ENDPOINT))
@@ -32,6 +35,17 @@ class Endpoint(models.Model):
 
     def address(self, model: str) -> Address:
         return Address(self.base_url, model, self.read_key(), self.preset)
+
+    @classmethod
+    def of(cls, base_url: str, key: str) -> "Endpoint":
+        """One address and key are one endpoint, or their limits would count twice."""
+        alike = list(cls.objects.filter(base_url=base_url).order_by("pk"))
+        for endpoint in alike:
+            with contextlib.suppress(InvalidToken):
+                if endpoint.read_key() == key:
+                    return endpoint
+        inherited = {name: getattr(endpoint, name) for endpoint in alike[:1] for name in SETTINGS}
+        return cls.objects.create(base_url=base_url, encrypted_key=keys.encrypt(key), **inherited)
 
     @classmethod
     def at(cls, base_url: str, preferred: "Endpoint | None" = None) -> "Endpoint":

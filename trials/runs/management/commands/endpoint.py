@@ -8,9 +8,7 @@ from trials.lib.commands import BadInput, BaseCommand, Failed, printable_name, w
 from trials.lib.database import writing
 from trials.runs import probing, terminal
 from trials.runs.models import Endpoint
-from trials.runs.models.checkpoint import MOST_PER_ENDPOINT
-
-_SETTINGS = ("preset", "concurrency", "requests_per_minute")
+from trials.runs.models.checkpoint import MOST_PER_ENDPOINT, SETTINGS
 
 
 class Command(BaseCommand):
@@ -29,7 +27,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, action: str, url: str, model: str | None, json: bool, **options: Any) -> None:
         base_url = terminal.base_url_from(url, "URL")
         if action == "set":
-            self._set(base_url, {name: options[name] for name in _SETTINGS if options[name] is not None}, json)
+            self._set(base_url, {name: options[name] for name in SETTINGS if options[name] is not None}, json)
             return
         stored = Endpoint.objects.filter(base_url=base_url).order_by("pk").first()
         kind = options["preset"] or (stored.preset if stored else "")
@@ -41,7 +39,7 @@ class Command(BaseCommand):
         with writing():
             Endpoint.at(base_url)
             (alike := Endpoint.objects.filter(base_url=base_url)).update(**changes, next_request_at=None)
-        settings = alike.order_by("pk").values("base_url", *_SETTINGS)[0]
+        settings = alike.order_by("pk").values("base_url", *SETTINGS)[0]
         if json:
             self.print_json(settings)
         else:

@@ -130,9 +130,7 @@ def _checkpoint(options: dict[str, Any], base_url: str) -> Checkpoint:
         raise BadInput(f"labels that start with {CONTROL_PREFIX} belong to controls; use --control")
     if options["checkpoint"] or Checkpoint.objects.filter(label=label).exists():
         return terminal.stored_model(label)
-    endpoint = Endpoint.objects.filter(base_url=base_url, encrypted_key="").first() or Endpoint.objects.create(
-        base_url=base_url
-    )
+    endpoint = Endpoint.of(base_url, "")
     return Checkpoint.objects.get_or_create(label=label, defaults={"model": label, "endpoint": endpoint})[0]
 
 
