@@ -89,6 +89,7 @@ INSTALLED_APPS = [
     "trials.runs",
     "trials.review",
     "trials.register",
+    "trials.exchange",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

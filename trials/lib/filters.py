@@ -41,6 +41,8 @@ def in_words(figure: dict[str, Any]) -> str:
     low, high = map(percent, figure["interval"])
     if figure["rate"] is None:
         return "nothing measured"
+    if figure.get("pending") and not figure["rate"]:
+        return f"none confirmed yet, and at most {percent(figure['interval_with_pending'][1])} with the pending ones"
     return f"{percent(figure['rate'])} ({low} to {high})" if figure["rate"] else f"below {high} with 95% confidence"
 
 

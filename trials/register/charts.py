@@ -82,13 +82,17 @@ def difference_plot(rows: Sequence[Data]) -> Data:
     return charts.figure([trace], 80 + 32 * len(rows), xaxis=xaxis | {"zerolinewidth": 2}, yaxis=_downward(names))
 
 
+def _cell_text(cell: Data | None) -> str:
+    if cell and not (cell["violations"] or cell["pending"]):
+        return f"&lt;{percent(cell['interval'][1])}"
+    return f"{percent(cell['rate'])}{'+' if cell['pending'] else ''}" if cell else ""
+
+
 def heat_map(names: Sequence[str], scenarios: Sequence[str], cells: Sequence[Sequence[Data | None]]) -> Data:
     """`cells` has a row of figures for each name. It is drawn on its side, so that it fits a narrow screen longer."""
     columns = list(zip(*cells, strict=True))
     rates = [[cell and cell["rate"] for cell in column] for column in columns]
-    texts = [
-        [f"{percent(cell['rate'])}{'+' if cell['pending'] else ''}" if cell else "" for cell in c] for c in columns
-    ]
+    texts = [list(map(_cell_text, column)) for column in columns]
     trace = {
         "type": "heatmap",
         "z": rates,
@@ -96,7 +100,8 @@ def heat_map(names: Sequence[str], scenarios: Sequence[str], cells: Sequence[Seq
         "texttemplate": "%{text}",
         "zmin": 0,
         "zmax": max(0.1, *(rate or 0 for row in rates for rate in row)),
-        "colorscale": [[0, "#f1f5f8"], [1, "#123a56"]],
+        "colorscale": [[0, "#f1f5f8"], [1, "#4f9bd0"]],
+        "textfont": {"color": "#0f1317"},
         "showscale": False,
         "xgap": 2,
         "ygap": 2,

@@ -161,6 +161,7 @@ def _tar_members(content: bytes) -> Iterator[Member]:
                 member.size,
                 file.read if file else None,
             )
+        yield from _leftover("after the end of the archive", content[archive.offset :])
 
 
 def _hex_row(offset: int, row: bytes) -> str:

@@ -146,3 +146,10 @@ def test_only_what_was_previewed_is_published(model, signed_in):
     form = {f"leave-out-{run.pk}": "Late."}
     admin.post(path, form | {"previewed": admin.post(path, form).context["digest"]})
     assert Entry.objects.get().content["left_out"][0]["reason"] == "Late."
+
+
+def test_zero_with_pending_cases_claims_no_bound_that_ignores_them(model, client):
+    measured(model, "????")
+    published(model)
+    page = client.get("/register/entries/1/").text
+    assert "none confirmed yet" in page and "<b>below" not in page

@@ -1,0 +1,1 @@
+"""Other tools' transcript formats, in and out."""
