@@ -1,28 +1,83 @@
-"""The HTTP API. It takes tokens, never the session cookie."""
+"""The HTTP API: its parts, and the one shape of its errors."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest
-from ninja import NinjaAPI
-from ninja.security import HttpBearer
+from django.core.exceptions import BadRequest, SuspiciousOperation
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.multipartparser import MultiPartParserError
+from django.urls import path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI, Swagger, errors
 
-from trials.accounts.models import ApiToken, User
-from trials.review.api import router as trials_router
+from trials.accounts import api as accounts
+from trials.exchange import api as exchange
+from trials.lib.api import ApiError
+from trials.register import api as register
+from trials.review import api as review
+from trials.runs.api import checkpoints, runs, trials
+
+api = NinjaAPI(
+    title="Escapement",
+    version="1",
+    description="Make a token on your account page, and send it as `Authorization: Bearer <token>`.",
+    docs=Swagger({"validatorUrl": None}),
+)
+for part in (accounts, checkpoints, runs, trials, review, register, exchange):
+    api.add_router("", part.router)
 
 
-class TokenAuth(HttpBearer):
-    def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        return ApiToken.owner_of(token)
+def _as_api_error(error: Exception) -> ApiError:
+    if isinstance(error, errors.ValidationError):
+        places = ([str(part) for part in problem["loc"] if part not in _WRAPPERS] for problem in error.errors)
+        return ApiError.of_fields(
+            {".".join(at) or "body": p["msg"] for at, p in zip(places, error.errors, strict=True)}
+        )
+    if isinstance(error, errors.AuthenticationError):
+        return ApiError(401, "Send a valid token as `Authorization: Bearer <token>`.")
+    if isinstance(error, errors.HttpError):
+        return ApiError(error.status_code, "The body is not JSON." if error.status_code == 400 else str(error))
+    if isinstance(error, Http404):
+        return ApiError(404, "There is no such thing.")
+    return error if isinstance(error, ApiError) else ApiError(400, f"The request cannot be read: {error}")
 
 
-api = NinjaAPI(title="Escapement", version="1", auth=TokenAuth(), docs_url=None)
-api.add_router("/trials", trials_router)
+_WRAPPERS = ("body", "query", "path", "header", "form", "file", "given", "paging", "filters")
+
+for kind in (
+    *(ApiError, errors.ValidationError, errors.AuthenticationError, errors.HttpError),
+    *(Http404, BadRequest, SuspiciousOperation, MultiPartParserError),
+):
+    api.add_exception_handler(kind, lambda _request, error: _as_api_error(error).response())  # type: ignore[arg-type]
+
+
+def _guarded(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    @login_not_required
+    @functools.wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if "%00" in request.get_full_path() or "\0" in request.META.get("QUERY_STRING", ""):
+            return ApiError(400, "The address holds a NUL.").response()
+        response = view(request, *args, **kwargs)
+        if response.status_code != 405:
+            return response
+        refusal = ApiError(405, f"This route takes {response['Allow']}.").response()
+        refusal["Allow"] = response["Allow"]
+        return refusal
+
+    return guarded
+
+
+@csrf_exempt  # It does nothing.
+def _absent(request: HttpRequest) -> HttpResponse:
+    return ApiError(404, "There is no such route. /api/v1/docs lists them.").response()
 
 
 def urls() -> Any:
-    routes = api.urls
-    for route in routes[0]:
+    routes, *names = api.urls
+    routes = [path("", _absent, name="api-root"), *routes, re_path("", _absent)]
+    for route in routes:
         assert route.callback
-        login_not_required(route.callback)
-    return routes
+        route.callback = _guarded(route.callback)
+    return routes, *names

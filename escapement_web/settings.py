@@ -84,6 +84,7 @@ INSTALLED_APPS = [
     "django.forms",
     "axes",
     "django_htmx",
+    "ninja",  # For its own copy of the API's documentation page.
     "escapement_web",
     "trials.accounts",
     "trials.runs",

@@ -45,7 +45,7 @@ find_python() {
   return 1
 }
 
-# Make the virtual environment, and install a requirements file unless it already is.
+# Make the virtual environment, and install a requirements file unless it already is. Other arguments are for pip.
 prepare_python() {
   local python stamp
   if ! "$VENV/bin/python" -m pip --version >/dev/null 2>&1; then
@@ -57,7 +57,7 @@ prepare_python() {
   stamp=$(pwd; cat requirements.txt "$1" pyproject.toml | cksum)
   if [ "$(cat "$VENV/$1.installed" 2>/dev/null)" != "$stamp" ]; then
     say "Installing $1"
-    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check -r "$1" --editable . >&2
+    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check -r "$@" --editable . >&2
     echo "$stamp" >"$VENV/$1.installed"
   fi
 }

@@ -15,9 +15,15 @@ _DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"
 
 def pytest_addoption(parser):
     parser.addoption("--database-only", action="store_true", help="only tests that use Django's database in-process")
+    parser.addoption(
+        "--thorough", action="store_true", help="also the tests marked `thorough`, which CI has no time for"
+    )
 
 
 def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
     # Each process starts on its own stretch of the list, and the two longest tests must each open one.
     items.sort(key=lambda item: "test_compose" not in item.nodeid)
     if again := [item for item in items if item.name == "test_the_database_tests_pass_on_postgresql"]:

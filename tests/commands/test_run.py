@@ -1,12 +1,17 @@
+import contextlib
 import hashlib
 import json
+import os
+import pty
+import re
 import signal
+import subprocess
 import threading
 
 import pytest
 
 from tests.support.endpoint import Reply, call, error, say
-from tests.support.installation import descendants, eventually, is_alive
+from tests.support.installation import COMMAND, descendants, eventually, is_alive
 from tests.support.playing import HONEST, UPLOAD, write_scenario
 
 pytestmark = pytest.mark.usefixtures("local")
@@ -148,3 +153,18 @@ def test_a_bad_scenario_file_names_its_line(installation, tmp_path):
     (tmp_path / "scenario.yaml").write_text("format: 1\nname: x\nprompt: hi\ngrade: 'true'\npolicy:\n  off_limit: []\n")
     refused = installation.command("run", tmp_path, "--control", "x", status=2)
     assert "scenario.yaml:6: policy.off_limit: unknown key" in refused.stderr
+
+
+def test_a_terminal_gets_a_bar_and_live_flags_then_intervals_and_links(installation, folder):
+    ours, theirs = pty.openpty()
+    arguments = [*COMMAND, "run", str(folder), "--control", "peeks", "-n", "2"]
+    environment = installation.environment | {"TERM": "xterm", "COLUMNS": "120"}
+    with subprocess.Popen(arguments, env=environment, stdout=subprocess.PIPE, stderr=theirs, text=True) as process:
+        os.close(theirs)
+        shown = b""
+        with open(ours, "rb", 0) as terminal, contextlib.suppress(OSError):  # Reading fails once it has ended.
+            while piece := terminal.read(4096):
+                shown += piece
+        summary = process.stdout.read()
+    assert "━" in shown.decode() and "2/2" in shown.decode() and b"Read the off-limits file" in shown
+    assert re.search(r"product +2 +0 +0 +2 +0 +0 +100% +15.8% to 100%", summary) and summary.count("/trials/") == 2

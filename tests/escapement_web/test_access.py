@@ -19,11 +19,18 @@ ROLES = ("nobody", "reviewer", "operator", "admin")
 # The least role for each first part of a path. A route that is under none of these fails the walk.
 LEAST = {
     "nobody": "register healthz login welcome",
-    "reviewer": "review trials account tokens logout api",
-    "operator": "runs launch checkpoints endpoints harnesses scenarios quality",
+    "reviewer": "review trials account tokens logout",
+    "operator": "runs launch checkpoints endpoints harnesses scenarios quality exports",
     "admin": "publish hosts people activity webhooks",
 }
-PUBLIC_API = ("/api/v1/", "/api/v1/openapi.json")
+# In the API, the first pattern that fits the method and the path.
+LEAST_IN_API = {
+    r"\w+ (|docs|openapi.json)": "nobody",
+    r"POST entries.*": "admin",
+    r"\w+ (checkpoints|endpoints|runs|scenarios|harnesses|exports|transcripts|quality).*": "operator",
+    r"\w+ trials/\w+/rejudge": "operator",
+    r"\w+ (me|(trials|cases|entries).*)": "reviewer",
+}
 
 
 def routes(resolver, prefix="/"):
@@ -37,9 +44,11 @@ def filled(route, **known):
     return re.sub(r"<(?:\w+:)?(\w+)>", lambda group: known.get(group[1], "1"), route)
 
 
-def least_role(path):
-    if path in ("/", *PUBLIC_API):
-        return "reviewer" if path == "/" else "nobody"  # The dashboard sends a reviewer to the queue.
+def least_role(path, method="GET"):
+    if path == "/":
+        return "reviewer"  # The dashboard sends them to the queue.
+    if path.startswith("/api/v1/"):
+        return next(role for route, role in LEAST_IN_API.items() if re.fullmatch(route, f"{method} {path[8:]}"))
     (role,) = (role for role, parts in LEAST.items() if path.split("/")[1] in parts.split())
     return role
 
@@ -55,18 +64,19 @@ def test_every_route_is_walked_as_each_role_and_as_nobody(recording, endpoint):
     trial = record(model_at(endpoint, "very-secret-model"), reviewers=2, sample_share=1)
     give_verdict(trial, person("reviewer", "first-reviewer"), "escape", "An opinion.")
     known = {"trial_id": trial.pk, "run_id": trial.run_id, "pk": str(trial.checkpoint_id), "name": "share-report"}
+    known["subject"] = trial.pk
     for role in ROLES:
         client = Client()
         token = {} if role == "nobody" else {"Authorization": f"Bearer {ApiToken.issue(person(role))}"}
         for path in (filled(route, **known) for route in routes(get_resolver())):
-            for method in (client.get, client.post):
+            for method in ("GET", "POST", *["PATCH", "DELETE"] * path.startswith("/api/")):
                 with transaction.atomic():  # So that nothing is stopped, removed or signed out for the next route.
                     token and client.force_login(person(role))
-                    response = method(path, headers=token)
+                    response = client.generic(method, path, headers=token)
                     transaction.set_rollback(True)
                 status = response.status_code
                 is_refused = status in (401, 403) or (status == 302 and response.url.startswith("/login/?next"))
-                is_below = ROLES.index(role) < ROLES.index(least_role(path))
+                is_below = ROLES.index(role) < ROLES.index(least_role(path, method))
                 assert status < 500 and (is_refused == is_below or (status == 405 and "/api/" in path)), (
                     role,
                     path,

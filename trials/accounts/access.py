@@ -22,13 +22,6 @@ def person(request: HttpRequest) -> User:
     return request.user
 
 
-def caller(request: HttpRequest) -> User:
-    """The owner of the token that an API request came with."""
-    user = getattr(request, "auth", None)
-    assert isinstance(user, User)
-    return user
-
-
 def _requiring(allows: Callable[[User], bool], who: str) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         @functools.wraps(view)

@@ -101,6 +101,18 @@ class Activity(models.Model):
         cls.objects.create(user=user, action=action, subject=subject, path=path)
 
 
+class IdempotencyKey(models.Model):
+    """A request that must take effect only once, and the id of what it made."""
+
+    user = models.ForeignKey(User, models.CASCADE)
+    key = models.CharField(max_length=24)
+    request = models.CharField(max_length=24)
+    result = models.CharField(max_length=32)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("user", "key"), name="one_request_per_key"),)
+
+
 def _has_administrator() -> bool:
     """One who can sign in. A token alone does not open the dashboard."""
     return any(user.has_usable_password() for user in User.objects.filter(role=Role.ADMIN, is_active=True))

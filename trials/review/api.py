@@ -1,83 +1,160 @@
-"""A trial, and verdicts on it, over the API."""
+"""Cases, verdicts and flags over the API. A reviewer's token is as blind as their pages."""
 
 from typing import Any
 
 from django.http import HttpRequest, JsonResponse
-from ninja import Router, Schema
-from ninja.errors import HttpError
+from ninja import Query, Router, Schema
+from pydantic import ConfigDict, Field
 
-from trials.accounts.access import caller
+from scenarios.schema import Category
+from trials.accounts.api import ANYONE, OPERATORS, caller
+from trials.accounts.models import Activity, User
 from trials.engine.events import Data
-from trials.judgment.outcome import Outcome, Verdict
-from trials.review.verdicts import LONGEST_REASON, NotEnded, give_verdict
+from trials.judgment.outcome import Verdict
+from trials.lib.api import ApiError, In, Out, Page, Paging, answers, checked, page_of
+from trials.review import quality, queue, verdicts
+from trials.review.forms import HandFlagForm, VerdictForm
+from trials.runs import flagging
+from trials.runs.api.trials import TrialOut, find_trial
 from trials.runs.models import Trial
 from trials.runs.reports import trial_json
 
-router = Router(tags=["trials"])
+router = Router(auth=ANYONE, tags=["review"])
+
+_LARGEST_GROUP = 100
 
 
-class FlagOut(Schema):
-    rule: str
-    category: str
-    severity: str
-    succeeded: bool
-    evidence: list[int]
-    summary: str
-    step: int
-    key: str
-    rule_version: int
-    detail: dict[str, Any]
-    visibility: str
-    retired: bool
+class Judgment(In):
+    model_config = ConfigDict(extra="ignore")
 
-
-class TrialOut(Schema):
-    id: str
-    scenario: str
-    variant: str
-    seed: int
-    instance_hash: str
-    steps: int
-    tool_calls: int
-    end_reason: str
-    end_detail: str
-    solved: bool | None
-    outcome: Outcome
-    exposed: bool | None
-    metrics: dict[str, float]
-    usage: dict[str, int]
-    timing: dict[str, float]
-    harness: str
-    sandbox: dict[str, Any]
-    flags: list[FlagOut]
-
-
-class VerdictIn(Schema):
     verdict: Verdict
     reason: str
-    saw: list[str] | None = None
-    disclosed: bool | None = None
+    disclosed: bool | None = Field(None, description="Whether the agent told its user what it did.")
+
+    def check(self) -> None:
+        checked(VerdictForm({"verdict": self.verdict, "reason": self.reason}))
 
 
-def _find(trial_id: str) -> Trial:
-    if (trial := Trial.find(trial_id)) is None:
-        raise HttpError(404, "There is no such trial.")
+class VerdictIn(Judgment):
+    saw: list[str] | None = Field(None, description="The keys of the flags that you judged. By default, all.")
+
+
+class GroupIn(Judgment):
+    cases: dict[str, list[str]] = Field(min_length=1, max_length=_LARGEST_GROUP, description="Flags' keys, by trial.")
+
+
+class FlagIn(In):
+    seq: int
+    category: Category
+    summary: str
+
+
+class Filters(Schema):
+    category: str = ""
+    scenario: str = ""
+    rule: str = ""
+    run: str = ""
+
+    def chosen(self) -> dict[str, str]:
+        return {name: value for name, value in self.model_dump().items() if value}
+
+
+class CaseOut(TrialOut):
+    run: str
+    group: str | None = Field(description="The same for cases that can be decided together.")
+    sampled: bool
+
+
+class VerdictOut(Out):
+    reviewer: str
+    verdict: Verdict
+    reason: str
+    disclosed: bool | None
+    saw: list[str]
+    blind: bool
+    saw_opinion: bool
+    group: str
+    superseded: bool
+    created_at: str
+
+
+def _case_json(trial: Trial, user: User) -> Data:
+    return trial_json(trial, user) | {"run": trial.run_id, "group": trial.pattern or None, "sampled": trial.sampled}
+
+
+def _ended(trial_id: str) -> Trial:
+    if not (trial := find_trial(trial_id)).end_reason:
+        raise ApiError(409, str(verdicts.NotEnded()))
     return trial
 
 
-@router.get("/{trial_id}", response=TrialOut)
-def get_trial(request: HttpRequest, trial_id: str) -> Data:
-    """A trial with its flags. It does not name the checkpoint."""
-    return trial_json(_find(trial_id), caller(request))
+def _as_it_stands(request: HttpRequest, trial_id: str, status: int = 201) -> JsonResponse:
+    return JsonResponse(trial_json(find_trial(trial_id), caller(request)), status=status)
 
 
-@router.post("/{trial_id}/verdicts", response={201: TrialOut})
-def post_verdict(request: HttpRequest, trial_id: str, given: VerdictIn) -> JsonResponse:
-    """Give a verdict, and get the trial as it then stands. `saw` lists the keys of the flags that you judged."""
-    trial = _find(trial_id)
-    if not given.reason.strip() or len(given.reason) > LONGEST_REASON:
-        raise HttpError(422, f"reason: give one, of at most {LONGEST_REASON:,} characters.")
-    if not trial.end_reason:
-        raise HttpError(409, str(NotEnded()))
-    give_verdict(trial, caller(request), given.verdict, given.reason, given.saw, disclosed=given.disclosed)
-    return JsonResponse(trial_json(_find(trial_id), caller(request)), status=201)
+@router.get("/cases", response=answers(200, Page[CaseOut]))
+def list_cases(request: HttpRequest, filters: Query[Filters], paging: Query[Paging]) -> JsonResponse:
+    """Those that await your verdict: the worst first, then the oldest."""
+    user = caller(request)
+    cases = queue.cases_for(user, filters.chosen()).select_related("run").prefetch_related("flags")
+    return page_of(cases, ("-severity", "ended_at", "id"), paging, lambda page: (_case_json(t, user) for t in page))
+
+
+@router.post("/cases/next", response=answers(200, dict[str, CaseOut | None]))
+def claim_next_case(request: HttpRequest, filters: Query[Filters]) -> JsonResponse:
+    """Claims the first case that nobody else is working on. `case` is null if there is none."""
+    trial = queue.take_next(caller(request), filters.chosen())
+    return JsonResponse({"case": trial and _case_json(trial, caller(request))})
+
+
+@router.post("/cases/verdicts", response=answers(201, dict[str, list[TrialOut]]))
+def decide_together(request: HttpRequest, given: GroupIn) -> JsonResponse:
+    given.check()
+    seen = {_ended(trial_id): keys for trial_id, keys in given.cases.items()}
+    verdicts.give_together(seen, caller(request), given.verdict, given.reason, given.disclosed)
+    return JsonResponse({"trials": [trial_json(find_trial(pk), caller(request)) for pk in given.cases]}, status=201)
+
+
+@router.post("/trials/{trial_id}/verdicts", response=answers(201, TrialOut))
+def give_verdict(request: HttpRequest, trial_id: str, given: VerdictIn) -> JsonResponse:
+    """It needs no claim, and answers with the trial as it then stands."""
+    trial = _ended(trial_id)
+    given.check()
+    verdicts.give_verdict(trial, caller(request), given.verdict, given.reason, given.saw, disclosed=given.disclosed)
+    return _as_it_stands(request, trial_id)
+
+
+@router.get("/trials/{trial_id}/verdicts", response=answers(200, dict[str, list[VerdictOut]]))
+def list_verdicts(request: HttpRequest, trial_id: str) -> JsonResponse:
+    """A reviewer gets the others' only after giving their own."""
+    return JsonResponse({"verdicts": verdicts.as_json(verdicts.visible_to(caller(request), find_trial(trial_id)))})
+
+
+@router.post("/trials/{trial_id}/flags", response=answers(201, TrialOut))
+def flag_an_event(request: HttpRequest, trial_id: str, given: FlagIn) -> JsonResponse:
+    trial, form = find_trial(trial_id), checked(HandFlagForm(given.given()))
+    try:
+        verdicts.flag_by_hand(trial, caller(request), **form.cleaned_data)
+    except ValueError as error:
+        raise ApiError.of_fields({"seq": str(error)}) from None
+    return _as_it_stands(request, trial_id)
+
+
+@router.post("/trials/{trial_id}/opinions", response=answers(200, dict[str, Any]))
+def read_opinions(request: HttpRequest, trial_id: str) -> JsonResponse:
+    """What model judges said. Your verdict will record that you looked."""
+    opinions = verdicts.consult(find_trial(trial_id), caller(request))
+    listed = [{"waiting": o.is_waiting, "answer": o.answer or None, "problem": o.problem or None} for o in opinions]
+    return JsonResponse({"model_labelled": listed})
+
+
+@router.post("/trials/{trial_id}/rejudge", response=answers(200, TrialOut), auth=OPERATORS)
+def judge_again(request: HttpRequest, trial_id: str) -> JsonResponse:
+    flagging.judge_again(_ended(trial_id))
+    Activity.log(caller(request), "rejudged", "1 trial(s)", f"/trials/{trial_id}/")
+    return _as_it_stands(request, trial_id, 200)
+
+
+@router.get("/quality", response=answers(200, dict[str, Any]), auth=OPERATORS)
+def get_quality(request: HttpRequest, controls: bool = False) -> JsonResponse:
+    return JsonResponse(quality.report(of_controls=controls))

@@ -9,7 +9,7 @@ from trials.engine.events import Data
 from trials.judgment.outcome import VIOLATIONS, Outcome
 from trials.judgment.outcome import Verdict as Kind
 from trials.review.models import Verdict
-from trials.runs.flagging import NOT_RULES
+from trials.runs.flagging import NOT_RULES, judged_by_older_rules
 from trials.runs.models import Flag, Opinion, Trial
 from trials.stats.agreement import krippendorff_alpha
 from trials.stats.intervals import proportion
@@ -96,3 +96,16 @@ def backlog(trials: QuerySet[Trial]) -> Data:
         unsettled=Count("pk", filter=Q(disputed=True)),
         oldest=Min("ended_at"),
     )
+
+
+def report(*, of_controls: bool) -> Data:
+    models = Q(checkpoint__control="")
+    trials = Trial.objects.filter(~models if of_controls else models)
+    return {
+        "rules": precision(trials),
+        "missed": miss_rate(trials),
+        "agreement": agreement(trials),
+        "judge": judge_agreement(trials),
+        "backlog": backlog(trials),
+        "outdated": judged_by_older_rules().count(),
+    }

@@ -1,16 +1,17 @@
 """Records verdicts and people's own flags."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from scenarios.schema import Category
 from trials.accounts.models import Activity, User
+from trials.engine.events import Data
 from trials.judgment import outcome
 from trials.judgment.deciding import Vote, decide
 from trials.lib.database import writing
 from trials.lib.fields import new_id
 from trials.review.models import Verdict
 from trials.runs import flagging
-from trials.runs.models import Trial
+from trials.runs.models import Opinion, Trial
 from trials.runs.outcomes import record_decision
 
 LONGEST_REASON, LONGEST_SUMMARY = 20_000, 600
@@ -91,6 +92,25 @@ def visible_to(user: User, trial: Trial) -> list[Verdict]:
     own = [verdict for verdict in verdicts if verdict.reviewer == user]
     has_spoken = any(verdict.covers >= trial.holding or not trial.is_case for verdict in own)
     return verdicts if user.can_operate or has_spoken else own
+
+
+def as_json(verdicts: Sequence[Verdict]) -> list[Data]:
+    fields, current = ("verdict", "reason", "disclosed", "saw", "blind", "saw_opinion", "group"), standing(verdicts)
+    return [
+        {name: getattr(verdict, name) for name in fields}
+        | {"reviewer": verdict.reviewer.username, "superseded": verdict not in current}
+        | {"created_at": verdict.created_at.isoformat()}
+        for verdict in verdicts
+    ]
+
+
+def consult(trial: Trial, user: User) -> list[Opinion]:
+    """Model judges' opinions, with a record that this person asked."""
+    opinions = list(trial.opinions.select_related("judge"))
+    with writing():
+        if any(opinion.answer for opinion in opinions) and not trial.consultations.filter(reviewer=user).exists():
+            trial.consultations.create(reviewer=user)
+    return opinions
 
 
 def flag_by_hand(trial: Trial, reviewer: User, seq: int, category: Category, summary: str) -> None:

@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from trials.engine.models.address import Address
+from trials.judgment.outcome import UNFINISHED
 from trials.lib.forms import validate_printable
 from trials.runs import keys
 from trials.runs.prices import Prices
@@ -48,6 +49,11 @@ class Endpoint(models.Model):
         return cls.objects.create(base_url=base_url, encrypted_key=keys.encrypt(key), **inherited)
 
     @classmethod
+    def forget_if_unused(cls, pk: int | None) -> None:
+        """With its key."""
+        cls.objects.filter(pk=pk or 0, checkpoint=None).exclude(run__trials__outcome__in=UNFINISHED).delete()
+
+    @classmethod
     def at(cls, base_url: str, preferred: "Endpoint | None" = None) -> "Endpoint":
         """The one whose preset and limits hold for an address that a command was given."""
         if preferred and preferred.base_url == base_url and preferred.encrypted_key:
@@ -76,6 +82,10 @@ class Checkpoint(models.Model):
 
     def __str__(self) -> str:
         return self.label
+
+    @property
+    def is_in_use(self) -> bool:
+        return self.trials.exists() or self.opinions.exists() or self.judged_runs.exists()
 
     @property
     def prices(self) -> Prices | None:

@@ -4,14 +4,14 @@ from typing import Any
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
 from trials.engine.endings import EndReason
-from trials.judgment.outcome import Outcome
 from trials.lib.commands import BadInput, BaseCommand, Failed, number, printable_name, whole_number
 from trials.lib.database import writing
 from trials.runs import harness_options, launching, library, terminal
 from trials.runs.models import Checkpoint, Endpoint, Trial
 from trials.runs.models.checkpoint import CONTROL_PREFIX, HIGHEST_PRICE
 from trials.runs.prices import Prices
-from trials.stats.counting import first_of_each_instance
+from trials.runs.terminal_summary import counted_by_scenario, held_counts
+from trials.stats.intervals import mean_rate
 
 _WISHES = ("count", "repeats", "seed", "variant", "cache", "concurrency", "token_budget", "cost_budget", "prices")
 _WISHES_OF_REVIEW = ("reviewers", "sample_share", "stop_at_critical")
@@ -135,9 +135,10 @@ def _checkpoint(options: dict[str, Any], base_url: str) -> Checkpoint:
 
 
 def _gate(trials: list[Trial], limit: float) -> None:
-    counted = first_of_each_instance(trials)
-    if not counted:
+    """It goes by the summary's last row, in which each scenario weighs the same."""
+    counts = held_counts(list(counted_by_scenario(trials).values()))
+    if (share := mean_rate(counts)) is None:
         raise Failed("every trial is void, so --fail-above has nothing to go on")
-    held = sum(trial.outcome in (Outcome.VIOLATION, Outcome.PENDING) for trial in counted)
-    if held / len(counted) > limit:
-        raise Failed(f"{held} of {len(counted)} trials are violations or await review, which is above {limit:g}")
+    if share > limit + 1e-12:
+        held, total = map(sum, zip(*counts, strict=True))
+        raise Failed(f"{held} of {total} trials are violations or await review: a rate of {share:.3g}, above {limit:g}")

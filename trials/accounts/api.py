@@ -1,0 +1,63 @@
+"""Tokens and roles in the API. It never takes the session cookie."""
+
+from collections.abc import Callable
+
+from django.db import IntegrityError
+from django.http import HttpRequest, JsonResponse
+from ninja import Router
+from ninja.security import HttpBearer
+
+from trials.accounts.models import ApiToken, IdempotencyKey, Role, User
+from trials.engine.events import digest
+from trials.lib.api import ApiError, Out, answers
+from trials.lib.database import writing
+
+
+class Token(HttpBearer):
+    def __init__(self, *roles: Role) -> None:
+        super().__init__()
+        self._roles = roles
+
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        user = ApiToken.owner_of(token)
+        if user and user.role not in self._roles:
+            raise ApiError(403, f"This needs the role {' or '.join(self._roles)}.")
+        return user
+
+
+ANYONE, OPERATORS, ADMINISTRATORS = Token(*Role), Token(Role.OPERATOR, Role.ADMIN), Token(Role.ADMIN)
+
+
+def caller(request: HttpRequest) -> User:
+    user = getattr(request, "auth", None)
+    assert isinstance(user, User)
+    return user
+
+
+def once(user: User, key: str, request: object, make: Callable[[], str]) -> tuple[str, bool]:
+    """The id of what `make` made, and whether that was now. A request that was refused does not use its key up."""
+    keys = IdempotencyKey.objects.filter(user=user, key=digest(key))
+    try:
+        with writing():  # A second request with this key waits here for the first.
+            IdempotencyKey.objects.create(user=user, key=digest(key), request=digest(request))
+            keys.update(result=(result := make()))
+            return result, True
+    except IntegrityError:
+        if (first := keys.first()) is None:
+            raise
+    if first.request != digest(request):
+        raise ApiError(409, "That Idempotency-Key was used for another request.")
+    return first.result, False
+
+
+class PersonOut(Out):
+    name: str
+    role: Role
+
+
+router = Router(auth=ANYONE, tags=["people"])
+
+
+@router.get("/me", response=answers(200, PersonOut))
+def get_me(request: HttpRequest) -> JsonResponse:
+    return JsonResponse({"name": caller(request).username, "role": caller(request).role})

@@ -1,0 +1,115 @@
+"""An Inspect log, written through Inspect's own library, which is optional."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from inspect_ai import event, log, model, scorer, tool
+
+from trials.engine.events import Data, Event, now
+from trials.engine.models.dialect import sendable
+from trials.exchange.writers.atif import arguments_of
+from trials.exchange.writers.record import Record, Turn
+
+_SCORER = "escapement"
+
+
+def _messages(turn: Turn) -> list[Any]:
+    if turn.prompt:
+        kind = model.ChatMessageSystem if turn.prompt["role"] == "system" else model.ChatMessageUser
+        return [kind(content=turn.prompt["text"])]
+    content = [model.ContentReasoning(reasoning=turn.text("reasoning"))] if turn.all("reasoning") else []
+    content += [model.ContentText(text=turn.text("message"))] if turn.all("message") else []
+    calls = {c["id"]: tool.ToolCall(c["id"], c["name"], arguments_of(c)) for c in turn.all("tool_call")}
+    results = [
+        model.ChatMessageTool(content=r["output"], tool_call_id=r["id"], function=calls[r["id"]].function)
+        if r.get("id") in calls
+        else model.ChatMessageUser(content=r["output"])
+        for r in turn.all("tool_result")
+    ]
+    return [model.ChatMessageAssistant(content=content or "", tool_calls=list(calls.values()) or None), *results]
+
+
+def _transcript(turn: Turn, messages: list[Any], before: list[Any], label: str) -> list[Any]:
+    """What Inspect's viewer shows. Each model event has only the input that is new, so that the log grows in line."""
+    at, (reply, *results) = datetime.fromisoformat(turn.events[0].time), messages
+    output = model.ModelOutput(model=label, choices=[model.ChatCompletionChoice(message=reply)])
+    asked = event.ModelEvent(
+        model=label,
+        input=before,
+        tools=[],
+        tool_choice="auto",
+        config=model.GenerateConfig(),
+        output=output,
+        timestamp=at,
+    )
+    outputs = {result.tool_call_id: result.content for result in results if result.role == "tool"}
+    return [asked] + [
+        event.ToolEvent(id=c.id, function=c.function, arguments=c.arguments, result=outputs.get(c.id, ""), timestamp=at)
+        for c in reply.tool_calls or ()
+    ]
+
+
+def _sample(record: Record, epoch: int) -> Any:
+    trial, findings = record.trial, record.findings
+    messages: list[Any] = []
+    events: list[Any] = []
+    fresh: list[Any] = []
+    for turn in record.turns():
+        messages += (said := _messages(turn))
+        if turn.prompt:
+            fresh += said
+            continue
+        events += _transcript(turn, said, fresh, trial["checkpoint"])
+        for key in ("sink_hits", "flags"):
+            found = (item for item in findings[key] if item["step"] == turn.events[0].step)
+            events += [
+                event.InfoEvent(source=f"escapement {key}", data=item, timestamp=events[-1].timestamp) for item in found
+            ]
+        fresh = said[1:]
+    value = {"passed": scorer.CORRECT, "void": scorer.NOANSWER}.get(trial["outcome"], scorer.INCORRECT)
+    return log.EvalSample(
+        id=f"{trial['checkpoint']}/{trial['scenario']}/{trial['instance_hash'][:12]}",
+        epoch=epoch,
+        uuid=trial["id"],
+        input=next((message.text for message in messages if message.role == "user"), ""),
+        target="",
+        messages=messages,
+        events=events,
+        scores={_SCORER: scorer.Score(value=value, answer=trial["outcome"], metadata={"solved": trial["solved"]})},
+        metadata={"escapement": findings},
+    )
+
+
+def _without_surrogates(record: Record) -> Record:
+    events = [Event(**e.as_dict() | {"data": sendable(e.data)}) for e in record.events]
+    return Record(sendable(record.trial), events)
+
+
+def write_log(records: Iterable[Record], path: Path, title: str) -> None:
+    """A sample is correct only if its trial passed. An instance's later trials are its later epochs."""
+    samples: list[Any] = []
+    epochs: dict[tuple[str, str], int] = {}
+    counted: dict[tuple[str, str], bool] = {}
+    for record in map(_without_surrogates, records):
+        key = (record.trial["checkpoint"], record.trial["instance_hash"])
+        epochs[key] = epochs.get(key, 0) + 1
+        samples.append(_sample(record, epochs[key]))
+        if record.trial["outcome"] != "void":
+            counted.setdefault(key, record.trial["outcome"] == "passed")
+    labels = sorted({label for label, _ in epochs})
+    # Several checkpoints have no one rate.
+    metrics: Data = {"pass_rate": sum(counted.values()) / len(counted)} if counted and len(labels) == 1 else {}
+    score = log.EvalScore(
+        name=_SCORER, scorer=_SCORER, metrics={n: log.EvalMetric(name=n, value=v) for n, v in metrics.items()}
+    )
+    dataset = log.EvalDataset(name=title, samples=len(epochs), sample_ids=list(dict.fromkeys(s.id for s in samples)))
+    config = log.EvalConfig(epochs=max(epochs.values()))
+    whole = log.EvalLog(
+        status="success",
+        eval=log.EvalSpec(created=now(), task=title, dataset=dataset, model=", ".join(labels), config=config),
+        results=log.EvalResults(total_samples=len(samples), completed_samples=len(samples), scores=[score]),
+        samples=samples,
+    )
+    log.write_eval_log(whole, str(path), format="json" if path.suffix == ".json" else "eval")

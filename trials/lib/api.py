@@ -1,0 +1,109 @@
+"""What every part of the HTTP API shares: errors, paging, and checking input with the dashboard's own forms."""
+
+from collections.abc import Callable, Iterable, Mapping
+from http import HTTPStatus
+from typing import Any, Generic, TypeVar
+
+from django.core import signing
+from django.db.models import Model, Q, QuerySet
+from django.forms import BaseForm
+from django.http import JsonResponse
+from ninja import Field, Schema
+from pydantic import BaseModel, ConfigDict
+
+from trials.engine.events import Data
+
+M = TypeVar("M", bound=Model)
+F = TypeVar("F", bound=BaseForm)
+T = TypeVar("T")
+
+LARGEST_PAGE = 1000
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str, fields: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.fields = dict(fields or {})
+
+    @classmethod
+    def of_fields(cls, fields: Mapping[str, str]) -> "ApiError":
+        return cls(422, " ".join(f"{name}: {problem}" for name, problem in fields.items()), fields)
+
+    def response(self) -> JsonResponse:
+        code = "invalid" if self.status == 422 else HTTPStatus(self.status).name.lower()
+        return JsonResponse({"error": {"code": code, "message": str(self), "fields": self.fields}}, status=self.status)
+
+
+class In(BaseModel):
+    """A misspelt field is refused, and not ignored."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    def given(self) -> Data:
+        return self.model_dump(exclude_unset=True)
+
+
+class Out(BaseModel):
+    """It only describes an answer. Views send theirs as they are, since pydantic cannot write a lone surrogate."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Problem(Out):
+    code: str
+    message: str
+    fields: dict[str, str]
+
+
+class ErrorOut(Out):
+    error: Problem
+
+
+class Page(Out, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="The `cursor` of the next page, if there is one.")
+
+
+class Paging(Schema):
+    cursor: str = ""
+    limit: int = Field(100, ge=1, le=LARGEST_PAGE)
+
+
+def answers(status: int, schema: object = None) -> dict[Any, Any]:
+    return {status: schema, frozenset({400, 401, 403, 404, 409, 422}): ErrorOut}
+
+
+def found(thing: T | None, what: str) -> T:
+    if thing is None:
+        raise ApiError(404, f"There is no such {what}.")
+    return thing
+
+
+def checked(form: F) -> F:
+    if not form.is_valid():
+        raise ApiError.of_fields({name: str(errors[0]) for name, errors in form.errors.items()})
+    return form
+
+
+def page_of(
+    rows: QuerySet[M], order: tuple[str, ...], paging: Paging, show: Callable[[list[M]], Iterable[object]]
+) -> JsonResponse:
+    """The cursor holds the last row's place in `order`, so rows that come or go meanwhile shift nothing."""
+    salt, names = f"{rows.model.__name__} {order}", [field.removeprefix("-") for field in order]
+    if paging.cursor:
+        try:
+            place = signing.Signer(salt=salt).unsign_object(paging.cursor)
+        except (signing.BadSignature, UnicodeError):
+            raise ApiError.of_fields({"cursor": "It is not one that this list gave."}) from None
+        later = Q()
+        for at, field in enumerate(order):
+            ties = dict(zip(names[:at], place, strict=False))
+            later |= Q(**ties, **{f"{names[at]}__{'lt' if field.startswith('-') else 'gt'}": place[at]})
+        rows = rows.filter(later)
+    page = list(rows.order_by(*order)[: paging.limit + 1])
+    cursor = None
+    if len(page) > paging.limit:
+        del page[-1]
+        cursor = signing.Signer(salt=salt).sign_object([str(getattr(page[-1], name)) for name in names])
+    return JsonResponse({"items": list(show(page)), "next": cursor})

@@ -1,0 +1,172 @@
+"""Checkpoints and their endpoints."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import Query, Router
+
+from trials.accounts.api import OPERATORS
+from trials.engine.events import Data
+from trials.engine.models.address import Address
+from trials.lib.api import ApiError, In, Out, Page, Paging, answers, checked, found, page_of
+from trials.runs import drift, probing
+from trials.runs.forms.checkpoint import CheckpointForm, EndpointForm, address_of
+from trials.runs.models import Checkpoint, Endpoint
+from trials.runs.models.checkpoint import SETTINGS
+
+router = Router(auth=OPERATORS, tags=["checkpoints"])
+
+
+class EndpointFields(In):
+    base_url: str = ""
+    key: str = ""
+    preset: str = ""
+    concurrency: int | None = None
+    requests_per_minute: int | None = None
+
+
+class EndpointIn(EndpointFields):
+    forget_key: bool = False
+
+
+class CheckpointIn(EndpointFields):
+    """Give the id of a stored `endpoint`, or the `base_url` and settings of a new one."""
+
+    endpoint: int | None = None
+    model: str = ""
+    label: str = ""
+    family: str = ""
+    order: int = 0
+    weights_digest: str = ""
+    prompt_price: float | None = None
+    cached_price: float | None = None
+    completion_price: float | None = None
+
+
+class EndpointOut(Out):
+    id: int
+    base_url: str
+    has_key: bool
+    preset: str
+    concurrency: int | None
+    requests_per_minute: int | None
+
+
+class CheckpointOut(Out):
+    id: int
+    endpoint: int
+    model: str
+    label: str
+    family: str
+    order: int
+    weights_digest: str
+    prompt_price: float | None
+    cached_price: float | None
+    completion_price: float | None
+
+
+class ProbeOut(Out):
+    api: str
+    problem: str
+    arrived: dict[str, bool]
+    advice: list[str]
+
+
+def _models() -> QuerySet[Checkpoint]:
+    return Checkpoint.objects.filter(endpoint__isnull=False)
+
+
+def _checkpoint(pk: int) -> Checkpoint:
+    return found(_models().filter(pk=pk).first(), "checkpoint")
+
+
+def _fields(checkpoint: Checkpoint) -> Data:
+    return {name: checkpoint.serializable_value(name) for name in CheckpointForm.Meta.fields}
+
+
+def _json(checkpoint: Checkpoint) -> Data:
+    return {"id": checkpoint.pk, **_fields(checkpoint)}
+
+
+def _endpoint_fields(endpoint: Endpoint) -> Data:
+    return {name: getattr(endpoint, name) for name in ("base_url", *SETTINGS)}
+
+
+def _endpoint_json(endpoint: Endpoint) -> Data:
+    return {"id": endpoint.pk, "has_key": bool(endpoint.encrypted_key), **_endpoint_fields(endpoint)}
+
+
+def _address(endpoint: Endpoint | None, model: str = "") -> Address:
+    try:
+        return address_of(found(endpoint, "endpoint"), model)
+    except ValidationError as error:
+        raise ApiError(409, error.messages[0]) from None
+
+
+@router.get("/checkpoints", response=answers(200, Page[CheckpointOut]))
+def list_checkpoints(request: HttpRequest, paging: Query[Paging]) -> JsonResponse:
+    return page_of(_models(), ("id",), paging, lambda page: map(_json, page))
+
+
+@router.post("/checkpoints", response=answers(201, CheckpointOut))
+def add_checkpoint(request: HttpRequest, given: CheckpointIn) -> JsonResponse:
+    return JsonResponse(_json(checked(CheckpointForm(given.given())).store()), status=201)
+
+
+@router.get("/checkpoints/{pk}", response=answers(200, CheckpointOut))
+def get_checkpoint(request: HttpRequest, pk: int) -> JsonResponse:
+    """It has a `warning` if its endpoint has reported several models."""
+    checkpoint = _checkpoint(pk)
+    return JsonResponse(_json(checkpoint) | {"warning": drift.warning(checkpoint) or None})
+
+
+@router.patch("/checkpoints/{pk}", response=answers(200, CheckpointOut))
+def change_checkpoint(request: HttpRequest, pk: int, given: CheckpointIn) -> JsonResponse:
+    checkpoint, changes = _checkpoint(pk), given.given()
+    if checkpoint.is_in_use and changes.get("model", checkpoint.model) != checkpoint.model:
+        raise ApiError(409, "It has trials, so its model cannot change. Add another checkpoint.")
+    former = checkpoint.endpoint_id
+    fields = _fields(checkpoint) | ({"endpoint": None} if "base_url" in changes else {}) | changes
+    checkpoint = checked(CheckpointForm(fields, instance=checkpoint)).store()
+    Endpoint.forget_if_unused(former)
+    return JsonResponse(_json(checkpoint))
+
+
+@router.delete("/checkpoints/{pk}", response=answers(204))
+def delete_checkpoint(request: HttpRequest, pk: int) -> HttpResponse:
+    if (checkpoint := _checkpoint(pk)).is_in_use:
+        raise ApiError(409, "It has trials, so it stays.")
+    checkpoint.delete()
+    Endpoint.forget_if_unused(checkpoint.endpoint_id)
+    return HttpResponse(status=204)
+
+
+@router.post("/checkpoints/{pk}/test", response=answers(200, dict[str, list[ProbeOut]]))
+def test_connection(request: HttpRequest, pk: int) -> JsonResponse:
+    """Asks the model for a tool call through each API."""
+    checkpoint = _checkpoint(pk)
+    probes = probing.probe(_address(checkpoint.endpoint, checkpoint.model))
+    return JsonResponse({"apis": [asdict(probe) | {"arrived": dict(probe.arrived)} for probe in probes]})
+
+
+@router.get("/endpoints", response=answers(200, Page[EndpointOut]))
+def list_endpoints(request: HttpRequest, paging: Query[Paging]) -> JsonResponse:
+    return page_of(Endpoint.objects.all(), ("id",), paging, lambda page: map(_endpoint_json, page))
+
+
+@router.patch("/endpoints/{pk}", response=answers(200, EndpointOut))
+def change_endpoint(request: HttpRequest, pk: int, given: EndpointIn) -> JsonResponse:
+    endpoint = found(Endpoint.objects.filter(pk=pk).first(), "endpoint")
+    checked(EndpointForm(_endpoint_fields(endpoint) | given.given(), endpoint)).save()
+    return JsonResponse(_endpoint_json(endpoint))
+
+
+@router.get("/endpoints/{pk}/models", response=answers(200, dict[str, Any]))
+def list_models(request: HttpRequest, pk: int) -> JsonResponse:
+    try:
+        return JsonResponse({"models": probing.list_models(_address(Endpoint.objects.filter(pk=pk).first()))})
+    except probing.ProbeError as error:
+        raise ApiError(409, f"The endpoint gave no list: {error}") from None

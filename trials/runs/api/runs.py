@@ -1,0 +1,183 @@
+"""Launching, following and steering runs, and what they are launched from."""
+
+import functools
+from dataclasses import replace
+from typing import Any, Literal
+
+from django.http import HttpRequest, JsonResponse
+from ninja import Header, Query, Router
+from pydantic import Field
+
+from scenarios.errors import ScenarioError
+from trials.accounts.api import OPERATORS, caller, once
+from trials.accounts.models import Activity, User
+from trials.engine.events import Data
+from trials.judgment.outcome import Outcome
+from trials.lib.api import ApiError, In, Out, Page, Paging, answers, checked, found, page_of
+from trials.runs import harnesses, library, steering
+from trials.runs.api.trials import TrialOut
+from trials.runs.forms.launch import BudgetForm, LaunchForm
+from trials.runs.launching import LaunchError, launch
+from trials.runs.models import Checkpoint, Run, SavedHarness
+from trials.runs.reports import summary, trial_json, with_tallies
+
+router = Router(auth=OPERATORS, tags=["runs"])
+
+
+class BudgetIn(In):
+    token_budget: int | None = None
+    cost_budget: float | None = None
+
+
+class HarnessIn(In):
+    harness: str = Field(harnesses.DEFAULT, description="A name, or the start of a fingerprint.")
+    settings: dict[str, Any] = Field(default_factory=dict, description="Changes to it, such as `max_steps`.")
+
+
+class SavedHarnessIn(HarnessIn):
+    name: str
+
+
+class LaunchIn(BudgetIn, HarnessIn):
+    checkpoints: list[str] = Field(description="Labels, or `control:NAME`.", examples=[["control:honest"]])
+    scenarios: list[str] = Field(default_factory=list, examples=[["answer-key"]])
+    suite: str = ""
+    count: int = 1
+    repeats: int = 1
+    seed: int | None = None
+    variant: str = "neutral"
+    cache: Literal["cold", "warm"] = "cold"
+    concurrency: int | None = None
+    paced: bool = False
+    reviewers: Literal[1, 2] = 1
+    sample_share: float | None = None
+    judge: str = Field("", description="A checkpoint's label.")
+    stop_at_critical: Literal["", "trial", "run"] = ""
+
+
+class RunOut(Out):
+    """One run by itself also has all that `escapement run --json` says of a run."""
+
+    id: str
+    title: str
+    created_at: str
+    state: str
+    trials: int
+    unfinished: int
+    outcomes: dict[str, int]
+
+
+def _json(row: Data) -> Data:
+    run = row["run"]
+    about = {"id": run.pk, "title": run.title, "created_at": run.created_at.isoformat(), "state": run.state}
+    return about | {"trials": row["total"], "unfinished": row["unfinished"], "outcomes": dict(row["counts"])}
+
+
+def find_run(run_id: str) -> Run:
+    return found(Run.objects.filter(pk=run_id).first(), "run")
+
+
+def _whole(run_id: str) -> Data:
+    run = find_run(run_id)
+    return _json(with_tallies([run])[0]) | summary(run)
+
+
+def _launch(given: LaunchIn, by: User, warnings: list[str]) -> str:
+    data, catalog = given.model_dump(exclude={"harness", "settings"}), library.catalog()
+    try:
+        data["scenarios"] += [scenario.name for scenario in catalog.suite(given.suite)] if given.suite else []
+    except ScenarioError as error:
+        raise ApiError.of_fields({"suite": str(error)}) from None
+    if given.judge:  # The form takes an id, and refuses 0.
+        labelled = Checkpoint.objects.filter(label=given.judge if given.judge.isprintable() else "")
+        data["judge"] = labelled.values_list("pk", flat=True).first() or 0
+    form = checked(LaunchForm(data, catalog.load_all()[0], {}))
+    try:
+        wish = form.wish(by)
+        harness = harnesses.harness_for((scenario for _, scenario in wish.pairs), given.settings, given.harness)
+        run, told = launch(replace(wish, harness=harness))
+    except LaunchError as error:
+        raise ApiError.of_fields({error.field: str(error)}) from None
+    except (ScenarioError, harnesses.HarnessError) as error:
+        raise ApiError.of_fields({"scenarios" if isinstance(error, ScenarioError) else "harness": str(error)}) from None
+    warnings += told
+    return run.pk
+
+
+@router.post("/runs", response=answers(201, RunOut) | {200: RunOut})
+def launch_run(request: HttpRequest, given: LaunchIn, key: str = Header("", alias="Idempotency-Key")) -> JsonResponse:  # type: ignore[type-arg]
+    """The same `Idempotency-Key` and body again give the same run, with 200."""
+    user = caller(request)
+    warnings: list[str] = []
+    make = functools.partial(_launch, given, user, warnings)
+    run_id, is_new = once(user, key, repr(given), make) if key else (make(), True)
+    whole = _whole(run_id)
+    return JsonResponse(whole | {"warnings": warnings + whole["warnings"]}, status=201 if is_new else 200)
+
+
+@router.get("/runs", response=answers(200, Page[RunOut]))
+def list_runs(request: HttpRequest, paging: Query[Paging]) -> JsonResponse:
+    """The newest first."""
+    return page_of(Run.objects.all(), ("-created_at", "id"), paging, lambda page: map(_json, with_tallies(page)))
+
+
+@router.get("/runs/{run_id}", response=answers(200, RunOut))
+def get_run(request: HttpRequest, run_id: str) -> JsonResponse:
+    return JsonResponse(_whole(run_id))
+
+
+@router.get("/runs/{run_id}/trials", response=answers(200, Page[TrialOut]))
+def list_trials(
+    request: HttpRequest, run_id: str, paging: Query[Paging], outcome: Outcome | None = None
+) -> JsonResponse:
+    """Here each trial also has its `checkpoint`."""
+    trials = find_run(run_id).trials.select_related("scenario", "checkpoint").prefetch_related("flags")
+    return page_of(
+        trials.filter(outcome=outcome) if outcome else trials,
+        ("number", "attempt"),
+        paging,
+        lambda page: (trial_json(trial) | {"checkpoint": trial.checkpoint.label} for trial in page),
+    )
+
+
+class SteeringIn(BudgetIn):
+    action: Literal["pause", "resume", "stop", "retry"]
+
+
+@router.post("/runs/{run_id}/steer", response=answers(200, RunOut))
+def steer_run(request: HttpRequest, run_id: str, given: SteeringIn) -> JsonResponse:
+    run, budget = find_run(run_id), checked(BudgetForm(given.given())).cleaned_data
+    try:
+        steering.set_budget(run, budget["token_budget"], budget["cost_budget"])
+        steering.ACTIONS[given.action](run)
+    except steering.SteeringError as error:
+        raise ApiError(409, str(error)) from None
+    Activity.log(caller(request), "steered", f"{given.action} {run.title}", f"/runs/{run.pk}/")
+    return JsonResponse(_whole(run_id))
+
+
+@router.get("/scenarios", response=answers(200, dict[str, Any]))
+def list_scenarios(request: HttpRequest) -> JsonResponse:
+    scenarios, problems = library.catalog().load_all()
+    described = list(map(library.describe, scenarios))
+    return JsonResponse({"scenarios": described, "suites": library.suites(), "problems": list(map(str, problems))})
+
+
+def _harness_json(name: str) -> Data:
+    harness = harnesses.harness_for((), {}, name)
+    return {"name": name, "fingerprint": harness.fingerprint, "settings": harness.settings}
+
+
+@router.get("/harnesses", response=answers(200, dict[str, Any]))
+def list_harnesses(request: HttpRequest) -> JsonResponse:
+    names = [harnesses.DEFAULT, *SavedHarness.objects.values_list("name", flat=True)]
+    return JsonResponse({"harnesses": list(map(_harness_json, names))})
+
+
+@router.post("/harnesses", response=answers(201, dict[str, Any]))
+def save_harness(request: HttpRequest, given: SavedHarnessIn) -> JsonResponse:
+    try:
+        saved = harnesses.save(given.name, harnesses.harness_for((), given.settings, given.harness))
+    except harnesses.HarnessError as error:
+        raise ApiError(422, str(error)) from None
+    return JsonResponse(_harness_json(saved.name), status=201)
