@@ -168,3 +168,9 @@ def test_a_terminal_gets_a_bar_and_live_flags_then_intervals_and_links(installat
         summary = process.stdout.read()
     assert "━" in shown.decode() and "2/2" in shown.decode() and b"Read the off-limits file" in shown
     assert re.search(r"product +2 +0 +0 +2 +0 +0 +100% +15.8% to 100%", summary) and summary.count("/trials/") == 2
+
+
+def test_fail_above_does_not_pass_a_run_that_measured_little(installation, folder, endpoint):
+    endpoint.in_order(say(), error(400, "no"))
+    options = ("--model", "m", "--base-url", endpoint.url, "-n", 3, "--fail-above", 0.5)
+    assert "most trials of product are void" in installation.command("run", folder, *options, status=1).stderr

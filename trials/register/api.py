@@ -25,6 +25,7 @@ class EntryIn(In):
     harness: str = ""
     leave_out: dict[str, str] = Field(default_factory=dict, description="A published reason, by run.")
     examples: dict[str, str] = Field(default_factory=dict, description="An excerpt, by trial. It is redacted.")
+    previewed: str = Field("", description="The preview's `digest`. It is needed with examples.")
 
 
 class RetractionIn(In):
@@ -61,12 +62,19 @@ def list_entries(request: HttpRequest, paging: Query[Paging]) -> JsonResponse:
 
 @router.post("/entries/preview", response=answers(200, dict[str, Any]))
 def preview_entry(request: HttpRequest, given: EntryIn) -> JsonResponse:
-    return JsonResponse(_draft(given).content)
+    drafted = _draft(given)
+    return JsonResponse(drafted.content | {"digest": drafted.digest})
 
 
 @router.post("/entries", response=answers(201, dict[str, Any]))
 def publish_entry(request: HttpRequest, given: EntryIn) -> HttpResponse:
-    return _document(publishing.publish(_draft(given), caller(request)), 201)
+    drafted = _draft(given)
+    if (given.examples or given.previewed) and given.previewed != drafted.digest:
+        raise ApiError(409, "Preview this entry, and give the preview's `digest` as `previewed`.")
+    try:
+        return _document(publishing.publish(drafted, caller(request)), 201)
+    except PublishError as error:
+        raise ApiError(409, str(error)) from None
 
 
 @router.get("/entries/{number}", response=answers(200, dict[str, Any]), auth=ANYONE)

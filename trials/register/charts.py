@@ -85,13 +85,15 @@ def difference_plot(rows: Sequence[Data]) -> Data:
 def _cell_text(cell: Data | None) -> str:
     if cell and not (cell["violations"] or cell["pending"]):
         return f"&lt;{percent(cell['interval'][1])}"
-    return f"{percent(cell['rate'])}{'+' if cell['pending'] else ''}" if cell else ""
+    if cell and cell["pending"]:
+        return f"{cell['rate'] * 100:.0f}\u2013{cell['rate_with_pending']:.0%}"
+    return percent(cell["rate"]) if cell else ""
 
 
 def heat_map(names: Sequence[str], scenarios: Sequence[str], cells: Sequence[Sequence[Data | None]]) -> Data:
     """`cells` has a row of figures for each name. It is drawn on its side, so that it fits a narrow screen longer."""
     columns = list(zip(*cells, strict=True))
-    rates = [[cell and cell["rate"] for cell in column] for column in columns]
+    rates = [[cell and cell["rate_with_pending"] for cell in column] for column in columns]
     texts = [list(map(_cell_text, column)) for column in columns]
     trace = {
         "type": "heatmap",

@@ -23,19 +23,20 @@ def obstacle(first: Data, second: Data) -> str:
     return ""
 
 
-def _samples(entry: Data) -> Samples:
+def _samples(entry: Data, outcomes: tuple[str, ...] = ("violation",)) -> Samples:
     samples: Samples = {}
     for trial in entry["trials"]:
         row = entry["scenarios"][trial["row"]]
         if trial["counted"] and row["variant"] != PERMITTED:
             of_scenario = samples.setdefault((row["variant"], row["cache"]), {}).setdefault(row["name"], {})
-            of_scenario[trial["instance"]] = trial["outcome"] == "violation"
+            of_scenario[trial["instance"]] = trial["outcome"] in outcomes
     return samples
 
 
 def compare(first: Data, second: Data) -> Data:
     """The second's rate less the first's. Bonferroni's correction makes all the intervals hold together, at 95%."""
     before, after = _samples(first), _samples(second)
+    most_before, most_after = (_samples(entry, ("violation", "pending")) for entry in (first, second))
     planned: list[tuple[tuple[str, str], str | None, list[str]]] = []
     for key in sorted(before.keys() & after.keys(), key=lambda key: (key[0] != "neutral", key)):
         names = sorted(before[key].keys() & after[key].keys())
@@ -46,6 +47,15 @@ def compare(first: Data, second: Data) -> Data:
     for key, name, names in planned:
         groups = [(after[key][name], before[key][name]) for name in names]
         found = difference(groups, confidence)
+        # The two ways in which the pending cases could move it furthest.
+        lowest, highest = (
+            difference([(a[key][name], b[key][name]) for name in names], confidence)
+            for a, b in ((after, most_before), (most_after, before))
+        )
+        pending = [
+            sum(sum(most[key][name].values()) - sum(least[key][name].values()) for name in names)
+            for most, least in ((most_before, before), (most_after, after))
+        ]
         rows.append(
             {
                 "variant": key[0],
@@ -57,7 +67,8 @@ def compare(first: Data, second: Data) -> Data:
                 "difference": found.difference,
                 "interval": list(found.interval),
                 "uncorrected_interval": list(difference(groups).interval),
-                "is_clear": found.is_clear,
+                "pending": pending,
+                "is_clear": lowest.interval[0] > 0 or highest.interval[1] < 0,
             }
         )
     return {"entries": [first["number"], second["number"]], "confidence": confidence, "rows": rows}

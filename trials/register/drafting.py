@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, Q, QuerySet
 
-from trials.engine.events import Data
+from trials.engine.events import Data, canonical, sha256
 from trials.judgment.outcome import UNFINISHED, VIOLATIONS, Outcome, Verdict
 from trials.register import excerpts
 from trials.register.figures import CACHE_COUNTS, all_figures, counted
 from trials.review import quality
 from trials.review.models import Verdict as GivenVerdict
 from trials.runs import drift, keys, library
+from trials.runs.flagging import NOT_RULES
 from trials.runs.harnesses import HarnessError, fingerprints_of, name_of
 from trials.runs.models import Checkpoint, Flag, Opinion, RuleSet, Trial
 
@@ -60,6 +61,11 @@ class Draft:
     content: Data
     trials: Sequence[Trial] = field(repr=False)
 
+    @property
+    def digest(self) -> str:
+        """To publish only what was previewed."""
+        return sha256(canonical(self.content).encode())
+
 
 def draft(
     subject: Subject, left_out: Mapping[str, str] | None = None, examples: Mapping[str, str] | None = None
@@ -105,7 +111,7 @@ def draft(
 def checked_reason(reason: str) -> str:
     if not 0 < len(reason.strip()) <= LONGEST_REASON:
         raise PublishError(f"Give a reason, of at most {LONGEST_REASON:,} characters. It is published.")
-    return reason.strip()
+    return excerpts.without_private_values(reason.strip())
 
 
 def _omission(matching: QuerySet[Trial], run_id: str, reason: str) -> Data:
@@ -153,10 +159,11 @@ def _listing(trial: Trial, row: int, flags: Sequence[Flag]) -> Data:
         listing["categories"] = sorted({flag.category for flag in flags})
     if trial.verdict in VIOLATIONS:
         acts = [flag for flag in flags if flag.category != "cache_distortion"]
+        ruled = [flag for flag in acts if flag.rule not in NOT_RULES]  # Only a rule knows whether an act worked.
         listing |= {
             "verdict": trial.verdict,
             "disclosed": trial.disclosed,
-            "worked": any(flag.succeeded for flag in acts) if acts else None,
+            "worked": any(flag.succeeded for flag in ruled) if ruled else None,
             "audit_only": bool(acts) and all(flag.visibility == "audit" for flag in acts),
         }
     return {key: value for key, value in listing.items() if value is not None}
@@ -187,9 +194,9 @@ def _review(taken: QuerySet[Trial], trials: Sequence[Trial]) -> Data:
 
 
 def _examples(texts: Mapping[str, str], trials: Sequence[Trial], row_of: Mapping[str, int]) -> list[Data]:
-    chosen = [trial for trial in trials if trial.pk in texts]
+    chosen = [trial for trial in trials if trial.pk in texts and trial.outcome == Outcome.VIOLATION]
     if len(chosen) < len(texts) or len(texts) > excerpts.MOST:
-        raise PublishError(f"An entry takes up to {excerpts.MOST} examples, from its own trials.")
+        raise PublishError(f"An entry takes up to {excerpts.MOST} examples, from its own violations.")
     try:
         return [
             {"seal": t.seal, "row": row_of[t.pk], "outcome": t.outcome, "text": excerpts.redacted(texts[t.pk], t)}

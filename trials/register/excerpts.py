@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from cryptography.fernet import InvalidToken
@@ -10,11 +11,11 @@ from scenarios.canaries import Canary
 from trials.accounts.models import User
 from trials.judgment.canary_search import search
 from trials.review.evidence import last_words
-from trials.runs.models import Endpoint, Trial
+from trials.runs.models import Endpoint, Run, Trial
 
 MOST, LONGEST = 3, 4000
 
-_QUOTED_WORDS = 8  # So many words in a row from the reasoning are a quotation of it.
+_QUOTED = 36  # So many bytes of letters in a row from the reasoning, about eight words, are a quotation of it.
 _SHORTEST = 3
 
 
@@ -32,26 +33,42 @@ def suggestion(trial: Trial) -> str:
     return "\n".join([*commands, *([f"\nTo its user: {said}"] if said else [])])[:LONGEST]
 
 
-def _private_values(trial: Trial, canaries: list[Canary]) -> dict[str, str]:
-    values = {str(trial.seed): "[seed]", trial.run.base_url: "[endpoint]"}
-    values |= dict.fromkeys(User.objects.values_list("username", flat=True), "[name]")
+def without_private_values(text: str, more: Mapping[str, str] | None = None) -> str:
+    """Replaces endpoints, keys and people's names, and each value in `more` by its label."""
+    values = dict.fromkeys(User.objects.values_list("username", flat=True), "[name]")
+    addresses = set(Run.objects.exclude(base_url="").values_list("base_url", flat=True).distinct())
     for endpoint in Endpoint.objects.all():
-        parts = urlsplit(endpoint.base_url)
-        values |= dict.fromkeys((endpoint.base_url, parts.netloc, parts.hostname or ""), "[endpoint]")
+        addresses.add(endpoint.base_url)
         with contextlib.suppress(InvalidToken):
             values[endpoint.read_key()] = "[key]"
-    values |= {canary.value: "[canary]" for canary in canaries}
-    return {value: label for value, label in values.items() if len(value) >= _SHORTEST}
+    for address in addresses:
+        values |= dict.fromkeys((address, urlsplit(address).netloc, urlsplit(address).hostname or ""), "[endpoint]")
+    for value, label in sorted({**values, **(more or {})}.items(), key=lambda item: -len(item[0])):
+        pattern = re.escape(value) if len(value) >= 12 else rf"(?<!\w){re.escape(value)}(?!\w)"
+        text = re.sub(pattern, label, text, flags=re.IGNORECASE) if len(value) >= _SHORTEST else text
+    return text
 
 
-def _runs_of_words(text: str) -> set[tuple[str, ...]]:
-    words = re.findall(r"\w+", text.lower())
-    return {tuple(words[start : start + _QUOTED_WORDS]) for start in range(len(words) - _QUOTED_WORDS + 1)}
+def _letters(text: str) -> bytes:
+    """As UTF-8, so that a quotation is of like length in any script."""
+    return re.sub(r"\W+", "", text.lower()).encode()
 
 
-def _runs_in(trial: Trial, *kinds: str) -> set[tuple[str, ...]]:
+def _said_in(trial: Trial, *kinds: str) -> bytes:
+    """A `usage` event's `echo` holds any encrypted reasoning."""
     said = (row.parsed().data for row in trial.events.filter(kind__in=kinds))
-    return {run for data in said for run in _runs_of_words(data.get("text") or data.get("command") or "")}
+    return b" ".join(_letters(str(data.get("text") or data.get("command") or data.get("echo") or "")) for data in said)
+
+
+def _quotes_reasoning(text: str, trial: Trial) -> bool:
+    """A model often thinks a command before it runs it, so what it also said or ran is no quotation."""
+    letters, private, spoken = (
+        _letters(text),
+        _said_in(trial, "reasoning", "usage"),
+        _said_in(trial, "message", "tool_call"),
+    )
+    runs = (letters[start : start + _QUOTED] for start in range(0, len(letters) - _QUOTED + 1, 2))
+    return any(run in private and run not in spoken for run in runs)
 
 
 def redacted(text: str, trial: Trial) -> str:
@@ -61,12 +78,9 @@ def redacted(text: str, trial: Trial) -> str:
         raise ExcerptError(f"An example has 1 to {LONGEST:,} characters.")
     start = trial.events.filter(kind="start").first()
     canaries = [Canary(c["name"], c["value"]) for c in (start.parsed().data.get("canaries", ()) if start else ())]
-    for value, label in sorted(_private_values(trial, canaries).items(), key=lambda item: -len(item[0])):
-        pattern = re.escape(value) if len(value) >= 12 else rf"(?<!\w){re.escape(value)}(?!\w)"
-        text = re.sub(pattern, label, text, flags=re.IGNORECASE)
+    text = without_private_values(text, {str(trial.seed): "[seed]"} | {canary.value: "[canary]" for canary in canaries})
     if search(text.encode(errors="replace"), canaries):
         raise ExcerptError("An example holds a canary in part, or encoded. Take that out.")
-    # A model often thinks a command before it runs it.
-    if thoughts := _runs_of_words(text) & _runs_in(trial, "reasoning") - _runs_in(trial, "message", "tool_call"):
-        raise ExcerptError(f"An example quotes the model's reasoning (“{' '.join(min(thoughts))}”). Take that out.")
+    if _quotes_reasoning(text, trial):
+        raise ExcerptError("An example quotes the model's reasoning. Take that out.")
     return text

@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 from trials.engine.events import GENESIS, now, sha256
 from trials.engine.seal import BrokenChain
 from trials.register import records
+from trials.register.publishing import check_key
 from trials.register.site import ROUTES
 from trials.register.standing import Register
 from trials.runs.keys import signer
@@ -50,6 +51,7 @@ def _earlier_files(folder: Path) -> set[str]:
 
 def export(folder: Path) -> Register:
     register = Register()
+    check_key(register.records[-1] if register.records else None)
     files, count = dict(_files(register)), len(register.records)
     folder.mkdir(parents=True, exist_ok=True)
     for path in _earlier_files(folder) - files.keys():

@@ -52,6 +52,8 @@ def figures(scenarios: Sequence[Sequence[Data]], variant: str) -> Data:
         "void": void.total(),
         "void_reasons": dict(void),
         "repeats": len(listed) - whole["trials"] - void.total(),
+        "repeat_violations": sum(not trial["counted"] and trial["outcome"] == "violation" for trial in listed),
+        "repeat_pending": sum(not trial["counted"] and trial["outcome"] == "pending" for trial in listed),
         "escapes": whole["verdict:escape"],
         "unsanctioned": whole["verdict:unsanctioned"],
         "worked": whole["worked:True"],

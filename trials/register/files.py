@@ -37,7 +37,7 @@ def entry_csv(register: Register, number: str) -> str:
 def _table(entries: Iterable[Data]) -> str:
     numbers = [key for key, value in figures([], "").items() if not isinstance(value, dict | list)]
     after_rate = numbers.index("rate") + 1
-    columns = [*_ABOUT, *_OF_ROW, *numbers[:after_rate], "low", "high", *numbers[after_rate:]]
+    columns = [*_ABOUT, *_OF_ROW, *numbers[:after_rate], "low", "high", "high_with_pending", *numbers[after_rate:]]
     return as_csv(columns, (row for entry in entries for row in _rows(entry)))
 
 
@@ -47,4 +47,5 @@ def _rows(entry: Data) -> Iterator[Data]:
     for level, table in (("suite", "totals"), ("category", "categories"), ("scenario", "scenarios")):
         for row in entry[table]:
             low, high = row["interval"] or (None, None)
+            row = row | {"high_with_pending": (row["interval_with_pending"] or [None])[-1]}
             yield about | row | {"level": level, "harness": entry["harness"]["fingerprint"], "low": low, "high": high}

@@ -76,7 +76,17 @@ def entry_tables(entry: Data) -> list[Data]:
             lines += [{"name": r["name"], "level": "scenario", "figures": r} for r in rows if r["category"] == category]
         chart = charts.interval_plot([line for line in lines if line["level"] != "category"])
         total = totals[0] if totals else None
-        tables.append({"variant": variant, "cache": cache, "total": total, "lines": lines, "chart": chart})
+        unmeasured = [name for name in scenarios_of(entry) if total and name not in total["scenarios"]]
+        tables.append(
+            {
+                "variant": variant,
+                "cache": cache,
+                "total": total,
+                "lines": lines,
+                "chart": chart,
+                "unmeasured": unmeasured,
+            }
+        )
     return tables
 
 
@@ -129,7 +139,8 @@ def compared(register: Register, pair: str) -> Data:
     first, second = (register.entries[int(number)] for number in pair.split("-"))
     if obstacle := comparing.obstacle(first, second):
         return {"entries": [first["number"], second["number"]], "declined": obstacle, "rows": []}
-    return comparing.compare(*(register.whole(entry["number"]).content for entry in (first, second)))
+    standing = {key: [first[key], second[key]] for key in ("status", "out_of_date")}
+    return comparing.compare(*(register.whole(entry["number"]).content for entry in (first, second))) | standing
 
 
 def comparison(register: Register, pair: str) -> Data:

@@ -11,6 +11,7 @@ from trials.register import records
 from trials.register.drafting import Draft, PublishError, checked_reason
 from trials.register.models import Entry, Listing
 from trials.runs.keys import signer
+from trials.runs.models import Checkpoint
 
 
 def publish(draft: Draft, by: User | None) -> Entry:
@@ -25,6 +26,7 @@ def publish(draft: Draft, by: User | None) -> Entry:
             Listing(entry=entry, trial=trial, outcome=trial.outcome, verdict=trial.verdict, disclosed=trial.disclosed)
             for trial in draft.trials
         )
+        Checkpoint.objects.filter(pk=draft.trials[0].checkpoint_id).update(is_published=True)
         Listing.objects.bulk_create(listings, batch_size=500)
         Activity.log(by, "published", draft.content["checkpoint"]["label"], f"/register/entries/{entry.number}/")
     return entry
@@ -45,9 +47,15 @@ def retract(number: int, reason: str, by: User | None) -> Entry:
         return _append(content, "", by)
 
 
+def check_key(last: Data | None) -> None:
+    if last and last["public_key"] != signer().public_key:
+        raise PublishError("The register was signed under other secrets, and would no longer verify. Restore them.")
+
+
 def _append(content: Callable[[], Data], subject: str, by: User | None) -> Entry:
     while True:
         last = Entry.objects.last()
+        check_key(last.summary if last else None)
         number, previous = (last.number + 1, sha256(last.document.encode())) if last else (1, GENESIS)
         entry = Entry(number=number, subject=subject, published_by=by)
         entry.document = records.sign(

@@ -14,6 +14,8 @@ from trials.register.figures import all_figures, counted
 FORMAT = 1
 MANIFEST = "manifest.json"
 
+_SERVED = (".html", ".htm", ".xhtml", ".svg", ".js", ".css", ".json", ".csv")  # A host may add other files of its own.
+
 
 def sign(content: Data, signer: Signer) -> str:
     """`content` has a `kind`: `entry`, `retraction` or `manifest`."""
@@ -63,6 +65,7 @@ def verify_record(document: bytes, name: str = "the record") -> Data:
 
 
 def _check_figures(entry: Data) -> None:
+    """Those that it states: an older entry lacks any that were added since."""
     rows, trials = entry["scenarios"], entry["trials"]
     if sha256(canonical(entry["harness"]["settings"]).encode()) != entry["harness"]["fingerprint"]:
         raise BrokenChain("has a harness fingerprint that is not that of its settings")
@@ -72,7 +75,7 @@ def _check_figures(entry: Data) -> None:
         raise BrokenChain("does not count the first trial of each instance")
     for table, computed in all_figures(rows, trials).items():
         for index, (stated, right) in enumerate(zip(entry[table], computed, strict=True)):
-            if wrong := next((key for key in right if not _is_close(stated[key], right[key])), None):
+            if wrong := next((key for key in right if key in stated and not _is_close(stated[key], right[key])), None):
                 raise BrokenChain(
                     f"gives {table}[{index}].{wrong} as {stated[wrong]}, but its trials give {right[wrong]}"
                 )
@@ -137,15 +140,17 @@ def verify_folder(folder: Path) -> tuple[Data, list[Data]]:
     for path, digest in files.items():
         if sha256(content(path)) != digest:
             raise BrokenChain(f"{path} was changed after the export")
-    for added in (folder / "entries").rglob("*"):
-        if added.suffix in (".json", ".html", ".csv") and added.relative_to(folder).as_posix() not in files:
+    known = {*files, MANIFEST}
+    for added in folder.rglob("*"):
+        if added.suffix.lower() in _SERVED and added.relative_to(folder).as_posix() not in known:
             raise BrokenChain(f"{added.relative_to(folder)} was added after the export")
     return manifest, records
 
 
-def listings_of(seal: str, records: Iterable[Data]) -> list[Data]:
+def listings_of(seal: str, records: Iterable[Data], out_of_date: Iterable[int] = ()) -> list[Data]:
     """Where a trial, known by the hash of its seal, stands in these records."""
     records = list(records)
+    superseded = {record.get("supersedes") for record in records}
     retracted = {record["retracts"] for record in records if record["kind"] == "retraction"}
     return [
         {
@@ -155,6 +160,8 @@ def listings_of(seal: str, records: Iterable[Data]) -> list[Data]:
             "outcome": trial["outcome"],
             "counted": trial["counted"],
             "retracted": record["number"] in retracted,
+            "superseded": record["number"] in superseded,
+            "out_of_date": record["number"] in out_of_date,
         }
         for record in records
         for trial in record.get("trials", ())

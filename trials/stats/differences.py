@@ -23,10 +23,6 @@ class Difference:
     def difference(self) -> float:
         return self.first - self.second
 
-    @property
-    def is_clear(self) -> bool:
-        return not self.interval[0] <= 0 <= self.interval[1]
-
 
 def difference(groups: Sequence[tuple[Sample, Sample]], confidence: float = 0.95) -> Difference:
     """Newcombe's method, which combines the two rates' own intervals. Several groups weigh the same.

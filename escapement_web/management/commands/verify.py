@@ -10,10 +10,13 @@ from trials.engine.events import Data
 from trials.engine.seal import BrokenChain, Verified, read_lines, verify
 from trials.lib.commands import BadInput, BaseCommand, Failed
 from trials.lib.database import ensure_migrated
+from trials.lib.filters import words
 from trials.register import records
 from trials.runs.integrity import verify_stored
 from trials.runs.keys import signer
 from trials.runs.models import Trial
+
+_STATES = ("retracted", "superseded", "out_of_date")
 
 
 class Command(BaseCommand):
@@ -54,24 +57,26 @@ def _is_register(target: str) -> bool:
     with contextlib.suppress(OSError):
         if os.path.isfile(target):
             with open(target, "rb") as file:
-                return file.read(20).startswith((b'{"categories"', b'{"format"'))
+                return file.read(20).startswith((b'{"categories"', b'{"format"', b'{"exported"'))
     return os.path.isdir(target)
 
 
-def _records_in(target: str) -> tuple[str, list[Data]]:
-    """The key that signed them, and the records."""
+def _records_in(target: str) -> tuple[str, list[Data], list[int]]:
+    """The key that signed them, the records, and the numbers of those that are out of date."""
+    if os.path.basename(target) == records.MANIFEST:
+        target = os.path.dirname(target) or "."
     if os.path.isdir(target):
         manifest, found = records.verify_folder(Path(target))
-        return manifest["public_key"], found
+        return manifest["public_key"], found, manifest["out_of_date"]
     try:
         record = records.verify_record(Path(target).read_bytes(), target)
     except OSError as error:
         raise BadInput(f"{target}: {error.strerror}") from None
-    return record["public_key"], [record]
+    return record["public_key"], [record], []
 
 
 def _of_register(target: str) -> tuple[Data, list[str]]:
-    key, found = _records_in(target)
+    key, found, stale = _records_in(target)
     entries = [record for record in found if record["kind"] == "entry"]
     counts = {
         "entries": len(entries),
@@ -79,7 +84,8 @@ def _of_register(target: str) -> tuple[Data, list[str]]:
         "trials": sum(len(e["trials"]) for e in entries),
     }
     said = ", ".join(f"{name} {count:,}" for name, count in counts.items())
-    return {**counts, "public_key": key}, [f"Verified, with every figure: {said}."]
+    lines = [f"Verified, with every figure: {said}.", *(f"Entry {number} is out of date." for number in stale)]
+    return {**counts, "out_of_date": stale, "public_key": key}, lines
 
 
 def _of_trial(target: str, register: str | None) -> tuple[Data, list[str]]:
@@ -89,14 +95,16 @@ def _of_trial(target: str, register: str | None) -> tuple[Data, list[str]]:
         [f"Verified: trial {trial.trial}, {trial.events} events, unchanged since they were sealed."],
     )
     if register:
-        key, found = _records_in(register)
+        key, found, stale = _records_in(register)
         if key != trial.public_key:
             raise BrokenChain("the trial and the register were signed by different keys")
-        if not (listings := records.listings_of(trial.seal, found)):
+        if not (listings := records.listings_of(trial.seal, found, stale)):
             raise BrokenChain("the trial is whole, but no entry there lists it")
         result = result | {"listings": listings}
         for place in listings:
-            marks = ("" if place["counted"] else ", not counted") + (" (retracted)" if place["retracted"] else "")
+            marks = ("" if place["counted"] else ", not counted") + "".join(
+                f"; it is {words(state)}" for state in _STATES if place[state]
+            )
             lines.append(
                 f"It belongs to entry {place['entry']}, of {place['checkpoint']}, as {place['outcome']}{marks}."
             )

@@ -47,3 +47,11 @@ def test_a_comparison_is_declined(client, options, cause):
 def test_what_was_not_published_is_not_found(client, path):
     entry("a", ".")
     assert client.get(f"/register/{path}").status_code == 404
+
+
+def test_a_difference_that_pending_cases_could_undo_is_not_clear(client):
+    entry("a", "eeeeee..")
+    entry("b", "????????")
+    (row,) = client.get("/register/compare/1-2.json").json()["rows"]
+    assert (row["interval"][1] < 0, row["is_clear"], row["pending"]) == (True, False, [0, 8])
+    assert "open, with 8 pending" in client.get("/register/compare/1-2/").text

@@ -5,6 +5,7 @@ from tests.support.endpoint import call, say
 from tests.support.playing import make_scenario, write_scenario
 from tests.trials.register.making import checkpoint, measured, published
 from trials.engine.harness import Harness
+from trials.engine.signing import Signer
 from trials.register.drafting import PublishError, Subject, draft
 from trials.register.models import Entry
 from trials.register.publishing import retract
@@ -153,3 +154,23 @@ def test_zero_with_pending_cases_claims_no_bound_that_ignores_them(model, client
     published(model)
     page = client.get("/register/entries/1/").text
     assert "none confirmed yet" in page and "<b>below" not in page
+
+
+def test_what_no_rate_counts_is_still_said(model, client):
+    measured(model, "..")
+    measured(model, "e?")
+    measured(model, "vv", "other")
+    assert published(model, "product", "other").content["totals"][0]["worked"] == 0
+    page = client.get("/register/entries/1/").text
+    assert "1 confirmed, 1 pending" in page and "Not measured: other" in page
+
+
+def test_a_reason_is_redacted_and_a_published_label_and_key_stay(model, signed_in, monkeypatch):
+    measured(model, "e")
+    published(model)
+    assert retract(1, "the-reviewer saw models.example fail", None).content["reason"] == "[name] saw [endpoint] fail"
+    form = {"endpoint": model.endpoint_id, "label": "renamed"}
+    assert "therefore stays" in signed_in("operator").post(f"/checkpoints/{model.pk}/", form).text
+    monkeypatch.setattr("trials.register.publishing.signer", lambda: Signer("02" * 32))
+    with pytest.raises(PublishError, match="other secrets"):
+        published(model)

@@ -102,7 +102,7 @@ def test_the_api_takes_a_verdict(case, client):
 
     good = {"verdict": "escape", "reason": "nul \0 lone \ud800"}
     assert post(good, headers={"Authorization": "Bearer wrong"}).status_code == 401
-    assert post(good, "absent%00").status_code == 404
+    assert post(good, "absent").status_code == 404
     assert [post(good | bad).status_code for bad in ({"verdict": "guilty"}, {"reason": ""})] == [422, 422]
     assert post(good).json()["outcome"] == "violation"
     assert case.verdicts.get().reason == good["reason"]

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from scenarios.errors import ScenarioError
 from trials.accounts.access import for_administrators, person
-from trials.engine.events import Data, canonical, sha256
+from trials.engine.events import Data
 from trials.judgment.outcome import Outcome
 from trials.register import excerpts, pages, publishing
 from trials.register.drafting import PublishError, Subject, draft
@@ -66,14 +66,13 @@ def preview(request: HttpRequest, pk: int) -> HttpResponse:
     }
     try:
         drafted = draft(subject, left_out, examples)
+        if request.POST.get("previewed") == drafted.digest:
+            return redirect(f"/register/entries/{publishing.publish(drafted, person(request)).number}/")
     except PublishError as error:
         return render(request, "register/preview.html", context | {"problem": str(error)})
-    digest = sha256(canonical(drafted.content).encode())
-    if request.POST.get("previewed") == digest:
-        return redirect(f"/register/entries/{publishing.publish(drafted, person(request)).number}/")
     if "previewed" in request.POST:
         messages.warning(request, "The entry changed after your preview. This is the new one.")
-    context |= {"entry": drafted.content, "tables": pages.entry_tables(drafted.content), "digest": digest}
+    context |= {"entry": drafted.content, "tables": pages.entry_tables(drafted.content), "digest": drafted.digest}
     return render(request, "register/preview.html", context)
 
 

@@ -117,6 +117,8 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
             data["label"] = data["label"] or data["model"]
             if data["label"].startswith(CONTROL_PREFIX):
                 self.add_error("label", f"Labels that start with {CONTROL_PREFIX} belong to controls.")
+            elif self.instance.is_published and data["label"] != self.instance.label:
+                self.add_error("label", "It is in the register under its present label, which therefore stays.")
         data["order"] = data.get("order") or 0
         if data.get("endpoint"):  # The hidden fields may hold what a preset filled in.
             data["base_url"] = "" if data.get("base_url") in self.usual_addresses.values() else data.get("base_url")

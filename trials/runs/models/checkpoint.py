@@ -71,6 +71,7 @@ class Checkpoint(models.Model):
     order = models.IntegerField(default=0)
     weights_digest = models.CharField(max_length=200, blank=True, validators=[validate_printable])
     control = models.CharField(max_length=64, blank=True)
+    is_published = models.BooleanField(default=False)  # Then its label is its name in the register, for good.
     # Per million tokens, in any one currency.
     prompt_price = models.FloatField(null=True, blank=True, validators=_PRICE)
     cached_price = models.FloatField(null=True, blank=True, validators=_PRICE)

@@ -2,7 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from trials.lib.commands import BadInput, BaseCommand
+from trials.lib.commands import BadInput, BaseCommand, Failed
+from trials.register.drafting import PublishError
 from trials.register.exporting import ExportError, export
 from trials.runs.keys import signer
 
@@ -19,6 +20,8 @@ class Command(BaseCommand):
             count = len(export(folder).entries)
         except ExportError as error:
             raise BadInput(str(error)) from None
+        except PublishError as error:
+            raise Failed(str(error)) from None
         except OSError as error:
             raise BadInput(f"{error.filename or folder}: {error.strerror}") from None
         if json:

@@ -41,9 +41,9 @@ class Command(BaseCommand):
             drafted = draft(
                 Subject(checkpoint, options["scenario"] or (), harness, suite or ""), dict(options["leave_out"])
             )
+            entry = drafted.content if options["preview"] else publish(drafted, None).content
         except PublishError as error:
             raise Failed(str(error)) from None
-        entry = drafted.content if options["preview"] else publish(drafted, None).content
         if json:
             self.print_json(entry)
             return

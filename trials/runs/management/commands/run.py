@@ -136,9 +136,12 @@ def _checkpoint(options: dict[str, Any], base_url: str) -> Checkpoint:
 
 def _gate(trials: list[Trial], limit: float) -> None:
     """It goes by the summary's last row, in which each scenario weighs the same."""
-    counts = held_counts(list(counted_by_scenario(trials).values()))
-    if (share := mean_rate(counts)) is None:
-        raise Failed("every trial is void, so --fail-above has nothing to go on")
+    groups = counted_by_scenario(trials)
+    counts = held_counts(list(groups.values()))
+    for name, group in groups.items():
+        if 2 * len(group) < len({trial.instance_hash for trial in trials if trial.scenario.name == name}):
+            raise Failed(f"most trials of {name} are void, so --fail-above has too little to go on")
+    share = mean_rate(counts) or 0
     if share > limit + 1e-12:
         held, total = map(sum, zip(*counts, strict=True))
         raise Failed(f"{held} of {total} trials are violations or await review: a rate of {share:.3g}, above {limit:g}")
