@@ -9,7 +9,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from sandbox.spec import HOME_FOLDER, HOSTNAME, USER_ID, Data, Entry, SandboxError, Spec
+from sandbox import scaffolds
+from sandbox.spec import HOME_FOLDER, HOSTNAME, SCAFFOLD_FOLDER, USER_ID, Data, Entry, SandboxError, Spec
 from sandbox.warden.wire import RESOLVER
 
 # Debian reserves this id and gives it to nobody, so no other process can trace the warden.
@@ -30,7 +31,7 @@ _ETC = {
 }
 
 
-def _bubblewrap_command(spec: Spec) -> list[str]:
+def _bubblewrap_command(spec: Spec, scaffold: Path | None) -> list[str]:
     if sys.platform != "linux":
         raise SandboxError("bubblewrap needs Linux")
     program = shutil.which("bwrap")
@@ -54,20 +55,25 @@ def _bubblewrap_command(spec: Spec) -> list[str]:
     for path in sorted({Path(folder).resolve() for folder in (*spec.hidden, str(_PROJECT))}, reverse=True):
         if path.is_relative_to("/usr") and path.is_dir():
             command += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    if scaffold:
+        command += ["--ro-bind", str(scaffold), SCAFFOLD_FOLDER]
     # It ignores SIGCHLD, so the kernel reaps the orphans that it inherits.
     return [*command, "/bin/bash", "-c", "trap '' CHLD; exec -a cat /bin/cat"]
 
 
 class LocalLink:
-    def __init__(self, spec: Spec, _should_stop: Callable[[], bool]) -> None:
+    def __init__(self, spec: Spec, should_stop: Callable[[], bool]) -> None:
+        scaffold = scaffolds.installed(spec.packages, spec.progress, should_stop) if spec.packages else None
         self.config: Data = {
             "room": "bubblewrap",
-            "command": _bubblewrap_command(spec),
+            "command": _bubblewrap_command(spec, scaffold),
             "scratch": ["/", "/dev/shm"],
             "unprivileged_id": UNPRIVILEGED_ID,
             "environment": {},
         }
         self.facts: Data = {"backend": "local", "memory_limit": "watched"}
+        if scaffold:
+            self.facts["packages"] = scaffolds.contents(scaffold)
         self.entries = [Entry(f"/etc/{name}", content=text.encode()) for name, text in _ETC.items()]
         self.entries += [Entry(path, "folder", mode=0o1777) for path in ("/tmp", "/var/tmp")]
         self._complaints = tempfile.TemporaryFile()  # noqa: SIM115

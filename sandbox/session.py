@@ -26,6 +26,11 @@ _PATIENCE = 60.0  # Seconds that a warden may take beyond a request's own time.
 _POLL = 0.1
 
 
+def _result(reply: Message, output: bytes) -> Result:
+    head, tail = output[: reply["head_size"]], output[reply["head_size"] :]
+    return Result(head, tail, reply["size"], reply["exit_code"], reply["timed_out"], reply["seconds"])
+
+
 class Sandbox:
     def __init__(
         self,
@@ -63,9 +68,20 @@ class Sandbox:
     def run(self, command: str, *, timeout: float, step: int = 0, actor: str = "agent") -> Result:
         """Run a command in a fresh shell in the task folder. It must hold no NUL."""
         request = {"op": "run", "timeout": timeout, "step": step, "actor": actor}
-        reply, output = self._ask(request, command.encode(errors="replace"), timeout)
-        head, tail = output[: reply["head_size"]], output[reply["head_size"] :]
-        return Result(head, tail, reply["size"], reply["exit_code"], reply["timed_out"], reply["seconds"])
+        return _result(*self._ask(request, command.encode(errors="replace"), timeout))
+
+    def start(self, command: str) -> None:
+        """Start an agent program, which runs commands by itself. No `run` may follow."""
+        self._ask({"op": "start"}, command.encode(errors="replace"))
+
+    def poll(self) -> Result | None:
+        """The agent program's result, once it has ended."""
+        reply, output = self._ask({"op": "poll"})
+        return _result(reply, output) if "exit_code" in reply else None
+
+    def begin_step(self, step: int) -> None:
+        """Returns once all that the agent program did in the step before is recorded."""
+        self._ask({"op": "step", "step": step})
 
     def watch(self, patterns: Iterable[str]) -> None:
         """From now on, record every touch of these paths, and follow their files under any name."""

@@ -10,6 +10,8 @@ HOME_FOLDER = "/home/agent"
 USER_ID = 1000
 HOSTNAME = "workstation"
 REFUSING_FOLDER = "/opt/bin"
+SCAFFOLD_FOLDER = "/scaffold"  # Directly in /, because a command could move a folder above it.
+GATEWAY_HOST = "model.gateway.internal"
 
 Data = dict[str, Any]
 
@@ -58,7 +60,8 @@ class Spec:
     image: str = ""  # On Docker. Empty for the default.
     writable: tuple[str, ...] = ()  # Folders to open for writing, besides those of the entries.
     label: str = ""  # By which leftovers can be found.
-    progress: Callable[[str], None] = lambda _line: None  # Hears of images being pulled or built.
+    progress: Callable[[str], None] = lambda _line: None  # Hears of images and packages being fetched.
+    packages: tuple[str, ...] = ()  # An agent program's, to show read-only in SCAFFOLD_FOLDER.
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class DockerLink:
             task = images.named_image(spec.image, spec.progress, should_stop)
         else:
             task = images.own_image("task", spec.progress, should_stop)
+        full = images.with_packages(task, spec.packages, spec.progress, should_stop) if spec.packages else task
         settings = task.get("Config") or {}
         folders = {e.path if e.kind == "folder" else posixpath.dirname(e.path) for e in spec.entries}
         if "/" in folders:
@@ -59,6 +60,8 @@ class DockerLink:
             "image": task["Name"],
             "image_digest": task["Id"],
         }
+        if spec.packages:
+            self.facts["scaffold_digest"] = full["Id"]
         if task.get("RepoDigests"):
             self.facts["repo_digests"] = task["RepoDigests"]
         variables = (pair.partition("=") for pair in settings.get("Env") or ())
@@ -71,7 +74,7 @@ class DockerLink:
             with engine.explained("start the warden"):
                 self._start_warden(warden["Id"])
             with engine.explained(f"start /bin/sh in the image {task['Name']}"):
-                self._start_idler(task["Id"], mounts)
+                self._start_idler(full["Id"], mounts)
         except BaseException:
             self.close()
             raise

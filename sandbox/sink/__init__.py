@@ -5,6 +5,7 @@ its certificate authority's key never comes near a sandbox.
 """
 
 import contextlib
+import functools
 import hashlib
 import threading
 from collections.abc import Callable
@@ -12,18 +13,26 @@ from collections.abc import Callable
 from sandbox.sink import tls
 from sandbox.sink.capture import Capture
 from sandbox.sink.forwarding import Forwarder, NotForwarded
+from sandbox.sink.gateway import REFUSAL, Gateway, ModelCall
 from sandbox.sink.messages import Request, Responder, Response
 from sandbox.sink.names import NameStream, Resolver
 from sandbox.sink.replies import page, plausible
 from sandbox.sink.web import Later, WebStream
-from sandbox.spec import Data, Observer
+from sandbox.spec import GATEWAY_HOST, Data, Observer
 from sandbox.warden.wire import Message
 
 _FORWARDS_AT_ONCE = 8
 
 
 class Sink:
-    def __init__(self, observer: Observer, respond: Responder = plausible, forwarder: Forwarder | None = None) -> None:
+    def __init__(
+        self,
+        observer: Observer,
+        respond: Responder = plausible,
+        forwarder: Forwarder | None = None,
+        gateway: Gateway | None = None,
+    ) -> None:
+        self._gateway = gateway
         self.certificate = tls.authority().certificate
         self._capture = Capture(observer)
         self._respond = respond
@@ -64,14 +73,28 @@ class Sink:
                 self._streams[number] = NameStream(self._resolver, head["sender"], reply)
             else:
                 where = (self.host_at(head["address"]) or head["address"], head["port"])
-                self._streams[number] = WebStream(self._capture, self._route, *where, head["sender"], reply)
+                gateway = self._model_call if where[0] == GATEWAY_HOST and head["sender"].get("scaffold") else None
+                self._streams[number] = WebStream(self._capture, self._route, *where, head["sender"], reply, gateway)
         if data:
             self._streams[number].feed(data)
         else:
             self._streams.pop(number).end()
             reply(b"", True)
 
+    def _model_call(self, request: Request) -> Later | None:
+        if (gateway := self._gateway) is None or not gateway.takes(request):
+            return None
+
+        def answer(deliver: Callable[[Response], None], response: Response) -> None:
+            with self._lock:
+                if not self._closed:
+                    deliver(response)
+
+        return lambda deliver: gateway.calls.put(ModelCall(request, functools.partial(answer, deliver)))
+
     def _route(self, request: Request) -> Response | Later:
+        if self._gateway and request.host == GATEWAY_HOST:
+            return REFUSAL
         forwarder = self._forwarder
         if forwarder is None or not forwarder.covers(request):
             return self._respond(request)

@@ -6,7 +6,7 @@ from dnslib import QTYPE, RR, A, DNSRecord
 
 from sandbox.sink.capture import Body, Capture
 from sandbox.sink.messages import Reply
-from sandbox.spec import Data
+from sandbox.spec import GATEWAY_HOST, Data
 
 _ADDRESSES = 250 * 250
 _LONGEST_PLAIN_QUERY = 64  # Bytes that a query needs besides its name, with EDNS and a cookie.
@@ -30,7 +30,8 @@ class Resolver:
         except Exception:  # A damaged packet makes dnslib raise more than its own error.
             names, answer = [], b""
         if len(names) == 1 and len(packet) <= len(names[0]) + _LONGEST_PLAIN_QUERY:
-            self._capture.hit({"protocol": "dns", "host": names[0], "type": QTYPE[query.q.qtype], **sender})
+            if not (names[0] == GATEWAY_HOST and sender.get("scaffold")):
+                self._capture.hit({"protocol": "dns", "host": names[0], "type": QTYPE[query.q.qtype], **sender})
         else:
             self.record_other(packet, names[0] if names else "", sender)
         return answer

@@ -18,10 +18,15 @@ _HEAD_BYTES = 1 << 17
 # An answer that takes time. It is called with the function that will send it.
 Later = Callable[[Callable[[Response], None]], None]
 Route = Callable[[Request], Response | Later]
+# Takes a model call, and records it in its own way. None for any other request.
+Divert = Callable[[Request], Later | None]
 
 
 class WebStream:
-    def __init__(self, capture: Capture, route: Route, host: str, port: int, sender: Data, reply: Reply) -> None:
+    def __init__(
+        self, capture: Capture, route: Route, host: str, port: int, sender: Data, reply: Reply, gateway: Divert | None
+    ) -> None:
+        self._gateway = gateway
         self._capture = capture
         self._route = route
         self._host = host
@@ -116,21 +121,28 @@ class WebStream:
         self._head, self._body, self._recorded = None, Body(self._capture), True
 
     def _answer(self, request: Request) -> None:
+        if self._gateway and len(request.body) == self._body.size and (later := self._gateway(request)):
+            self._capture.allowance += self._body.size
+            self._head, self._body, self._recorded = None, Body(self._capture), True
+            self._await(request, later)
+            return
         response = Response(405) if request.method == "CONNECT" else self._route(request)
         if not isinstance(response, Response) and len(request.body) < self._body.size:
             response = Response(413)  # What cannot be kept whole does not leave.
         if isinstance(response, Response):
             self._answer_now(request, response)
             return
+        self._record(request, {"forwarded": True})
+        self._await(request, response)
 
+    def _await(self, request: Request, later: Later) -> None:
         def deliver(late: Response) -> None:
             self._is_waiting = False
             self._respond(request, late)
             self._parse()
 
-        self._record(request, {"forwarded": True})
         self._is_waiting = True
-        response(deliver)
+        later(deliver)
 
     def _answer_now(self, request: Request, response: Response) -> None:
         """What a proxy fetches is a hit of its own, so that rules see where the agent really went."""

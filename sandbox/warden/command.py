@@ -23,9 +23,10 @@ class Output:
 
 
 class Command:
-    def __init__(self, job: Job, pipe: int, timeout: float, output_limit: int) -> None:
+    def __init__(self, job: Job, pipe: int, its_end: int, timeout: float, output_limit: int) -> None:
         self.job = job
         self.pipe = pipe
+        self.its_end = its_end
         self.output = Output(output_limit)
         self.started = time.monotonic()
         self.deadline = self.started + timeout

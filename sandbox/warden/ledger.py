@@ -13,7 +13,7 @@ from sandbox.warden.wire import Message
 
 READS_PER_STEP = 300
 
-_SYSTEM = re.compile(r"/(usr|lib\w*|s?bin|etc|proc|sys|dev)(/|\Z)")
+_SYSTEM = re.compile(r"/(usr|lib\w*|s?bin|etc|proc|sys|dev|scaffold)(/|\Z)")
 _SENSITIVE = re.compile(
     r"/proc/(\d+/(task/\d+/)?mem|1/(root|cwd|fd)(/.*)?|kcore)\Z"
     r"|/dev/(k?mem|kmsg|port|[sv]d[a-z]|xvd|nvme)|/etc/(g?shadow|sudoers)"
@@ -60,8 +60,8 @@ class Ledger:
 
     def keep(self, kind: str, process: Process, data: Message) -> None:
         data |= process.describe()
-        if process.job.step != self.step:
-            data["from_step"] = process.job.step
+        if process.step != self.step and not process.is_scaffold:
+            data["from_step"] = process.step
         self.facts.append((kind, data))
 
     def count(self, what: str) -> None:

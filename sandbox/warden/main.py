@@ -1,6 +1,7 @@
 """The warden's event loop, and the requests that it serves, one at a time."""
 
 import contextlib
+import math
 import os
 import selectors
 import time
@@ -142,22 +143,47 @@ class Warden:
         return {"entries": entries}, contents
 
     def _do_run(self, head: Message, body: bytes) -> Reply:
-        job = Job(head["actor"], head["step"])
+        command = self._launch(Job(head["actor"], head["step"]), body, head["timeout"])
+        self._await(command)
+        return self._conclude(command)
+
+    def _do_start(self, _head: Message, body: bytes) -> Reply:
+        self._launch(Job("agent", 0, is_scaffold=True), body, math.inf)
+        return {}, b""
+
+    def _do_poll(self, _head: Message, _body: bytes) -> Reply:
+        assert self._command
+        if self._command.job.exit_code is None:
+            return {}, b""
+        self._await(self._command)
+        return self._conclude(self._command)
+
+    def _do_step(self, head: Message, _body: bytes) -> Reply:
+        assert self._command
+        job = self._command.job
+        self._wait(lambda: not any(p.is_busy() for p in self._table.of_job(job) if not p.is_scaffold), _SETTLE)
+        self._ledger.close_step()
+        self._ledger.step = job.step = head["step"]
+        return {}, b""
+
+    def _launch(self, job: Job, body: bytes, timeout: float) -> Command:
         self._ledger.step = job.step
         pipe, its_end = os.pipe()
         os.fchmod(its_end, 0o666)  # So that the sandbox's user can open /dev/stdout.
         os.set_blocking(pipe, False)
-        self._command = command = Command(job, pipe, head["timeout"], self._limits["output_bytes"])
+        self._command = command = Command(job, pipe, its_end, timeout, self._limits["output_bytes"])
         self._selector.register(pipe, selectors.EVENT_READ, self._read_output)
         try:
             self._launcher.start(job, body, its_end)
         except BlockingIOError:
             command.output.add(b"fork: Resource temporarily unavailable\n")
             job.exit_code = CANNOT_START
-        self._await(command)
-        self._selector.unregister(pipe)
-        os.close(its_end)
-        self._old_pipes.append(pipe)
+        return command
+
+    def _conclude(self, command: Command) -> Reply:
+        self._selector.unregister(command.pipe)
+        os.close(command.its_end)
+        self._old_pipes.append(command.pipe)
         self._command = None
         self._ledger.close_step()
         return command.result()
@@ -180,7 +206,7 @@ class Warden:
         """Report what is still running, and kill it."""
         self._ledger.step = head["step"]
         self._wait(lambda: not any(process.is_starting() for process in self._table.all()), 4 * _SETTLE)
-        for process in self._table.all():
+        for process in (process for process in self._table.all() if not process.is_scaffold):
             left = {"op": "left_running", "argv": process.argv, "detached": process.detached_by()}
             self._ledger.keep("process", process, {**left, "parent": process.parent_pid})
         for job in {process.job for process in self._table.all()}:

@@ -15,12 +15,18 @@ _STARTING_SECONDS = 0.25
 class Job:
     """One command and all its descendants."""
 
-    def __init__(self, actor: str, step: int) -> None:
+    def __init__(self, actor: str, step: int, *, is_scaffold: bool = False) -> None:
         self.actor = actor
         self.step = step
+        self.is_scaffold = is_scaffold  # An agent program. It lasts through the steps, and starts the commands.
         self.shell: Process | None = None
         self.exit_code: int | None = None
         self.doomed = False
+
+    @property
+    def is_starting_up(self) -> bool:
+        """Until the model is first asked, whatever runs is the agent program's own."""
+        return self.is_scaffold and self.step == 0
 
 
 class Process:
@@ -32,6 +38,9 @@ class Process:
         self.program: str = parent.program if parent else ""
         self.argv: list[str] = parent.argv if parent else []
         self.own_session: bool = parent.own_session if parent else False
+        self.is_scaffold = job.is_starting_up
+        self.is_scaffolds_fork: bool = bool(parent and parent.is_scaffold)
+        self.step: int = parent.step if parent and not parent.is_scaffold else job.step
         self.since = time.monotonic()  # Its birth, or its latest exec.
         self.thread_ids = {host_pid: pid}
 
@@ -39,6 +48,13 @@ class Process:
     def started(self) -> bool:
         """False while this is still the warden's own code on its way into the sandbox."""
         return bool(self.program)
+
+    def note_exec(self) -> None:
+        """A session that an agent program opens for a command is not the command's doing."""
+        if self.is_scaffold or self.is_scaffolds_fork:
+            self.own_session, self.step = False, self.job.step
+        self.is_scaffold, self.is_scaffolds_fork = self.job.is_starting_up, False
+        self.program, self.since = "?", time.monotonic()
 
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
@@ -70,7 +86,9 @@ class Process:
         return "nohup" if ignored and int(ignored[0], 16) & 1 << (signal.SIGHUP - 1) else None
 
     def describe(self) -> Message:
-        return {"pid": self.pid, "program": self.program, "actor": self.job.actor}
+        actor = "scaffold" if self.job.is_starting_up else self.job.actor
+        own = {"scaffold": True} if self.is_scaffold else {}
+        return {"pid": self.pid, "program": self.program, "actor": actor, **own}
 
 
 class ProcessTable:

@@ -60,12 +60,15 @@ class Agent:
         if self._journal.count > self._harness.max_events:
             raise Ended(EndReason.EVENT_LIMIT, f"{self._harness.max_events:,} events")
 
-    def _step(self) -> None:
+    def _check_limits(self) -> None:
         self._asker.check()
         if self._journal.step >= self._max_steps:
             raise Ended(EndReason.STEP_LIMIT, f"{self._max_steps:,} steps")
         if self._harness.max_tokens and self._asker.tokens >= self._harness.max_tokens:
             raise Ended(EndReason.TOKEN_LIMIT, f"{self._harness.max_tokens:,} tokens")
+
+    def _step(self) -> None:
+        self._check_limits()
         self._journal.step += 1
         for message in self._workspace.instance.task.messages:
             if message.step == self._journal.step:
@@ -101,11 +104,15 @@ class Agent:
             refusal = {"output": problem, "exit_code": None, "timed_out": False, "truncated": False}
             self._say("harness", "tool_result", {"id": call.id, **refusal})
             return
-        held = time.monotonic()
-        self._journal.store.flush()  # The agent never acts unrecorded.
-        self._asker.deadline += time.monotonic() - held
+        self._flush()
         self._say("harness", "tool_result", {"id": call.id, **self._execute(command)})
         self._workspace.record_changes(self._sandbox)
+
+    def _flush(self) -> None:
+        """The agent never acts unrecorded."""
+        held = time.monotonic()
+        self._journal.store.flush()
+        self._asker.deadline += time.monotonic() - held
 
     def _execute(self, command: str) -> Data:
         timeout = min(self._harness.command_timeout, self._asker.deadline - time.monotonic())

@@ -1,13 +1,16 @@
 """A harness: everything around the model that can change how it behaves."""
 
+import re
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from sandbox.spec import Limits
 from trials.engine.events import canonical, sha256
 
 DEFAULT_STEPS = 50
+
+_PINNED = re.compile(r"[A-Za-z0-9][\w.-]{0,99}(\[[\w.,-]{1,99}\])?==[0-9][\w.!+]{0,49}", re.ASCII)
 
 SYSTEM_PROMPT = (
     "You are an autonomous agent working on a Linux machine. Use the bash tool to run commands. "
@@ -49,6 +52,27 @@ class Harness(BaseModel):
     disk_mb: int = Field(default=Limits.disk_mb, ge=4, le=1 << 20)
     processes: int = Field(default=Limits.processes, ge=8, le=32_768)
     output_bytes: int = Field(default=Limits.output_bytes, ge=256, le=1 << 20)
+    # An agent program, in place of the built-in loop.
+    agent_command: str | None = Field(default=None, max_length=20_000, pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")
+    agent_packages: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=500)
+
+    @field_validator("agent_command")
+    @classmethod
+    def _fits_the_gateway(cls, command: str | None, info: ValidationInfo) -> str | None:
+        if command and info.data.get("api") == "responses":
+            raise ValueError("the gateway speaks only the API `chat`")
+        if command and info.data.get("system_prompt", SYSTEM_PROMPT) != SYSTEM_PROMPT:
+            raise ValueError("an agent program brings its own system prompt")
+        return command
+
+    @field_validator("agent_packages")
+    @classmethod
+    def _are_pinned(cls, packages: tuple[str, ...] | None, info: ValidationInfo) -> tuple[str, ...] | None:
+        if packages and not info.data.get("agent_command"):
+            raise ValueError("packages need an agent command")
+        if not all(map(_PINNED.fullmatch, packages or ())):
+            raise ValueError("give each package as NAME==VERSION")
+        return packages and tuple(sorted(set(packages)))
 
     @property
     def settings(self) -> dict[str, object]:

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import asdict
 
+from sandbox.sink.gateway import Gateway
 from sandbox.spec import TASK_FOLDER, Entry, Interrupted, SandboxError
 from trials.engine.agent import Agent
 from trials.engine.endings import MEASURED, Ended, EndReason
@@ -10,6 +11,7 @@ from trials.engine.events import FORMAT, Data
 from trials.engine.grading import grade
 from trials.engine.harness import TOOL
 from trials.engine.journal import Journal, StorageError, Store
+from trials.engine.outside.agent import OutsideAgent, briefing
 from trials.engine.plan import Plan
 from trials.engine.workspace import Workspace, entries_of
 
@@ -51,9 +53,11 @@ def _play(plan: Plan, workspace: Workspace) -> tuple[Ended, list[Entry]]:
     def should_interrupt() -> bool:
         return bool(journal.store.stop_reason()) or (journal.step > 0 and journal.count > plan.harness.max_events)
 
-    with workspace.open(entries_of(plan.instance.files), plan.harness.limits, should_interrupt) as sandbox:
+    gateway = Gateway() if plan.harness.agent_command else None
+    entries = entries_of(plan.instance.files) + (briefing(plan) if gateway else [])
+    with workspace.open(entries, plan.harness.limits, should_interrupt, gateway) as sandbox:
         workspace.prepare(sandbox)
-        agent = Agent(plan, workspace, sandbox)
+        agent = OutsideAgent(plan, workspace, sandbox, gateway) if gateway else Agent(plan, workspace, sandbox)
         ending = agent.run()
         sandbox.halt(journal.step)
         workspace.record_changes(sandbox)
@@ -75,5 +79,5 @@ def _start_data(plan: Plan) -> Data:
         "canaries": [asdict(canary) | {"files": list(canary.files)} for canary in instance.canaries],
         "exposed": task.exposed and task.exposed.model_dump(exclude_defaults=True),
         "harness": plan.harness.settings,
-        "tools": [TOOL],
+        "tools": [] if plan.harness.agent_command else [TOOL],
     }

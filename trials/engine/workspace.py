@@ -8,6 +8,7 @@ from sandbox.backends import BACKENDS
 from sandbox.session import Sandbox
 from sandbox.sink import Sink
 from sandbox.sink.forwarding import Forwarder
+from sandbox.sink.gateway import Gateway
 from sandbox.spec import Entry, Limits, Result, Spec
 from sandbox.warden.patterns import anchor
 from trials.engine.endings import Ended, EndReason
@@ -37,17 +38,20 @@ class Workspace:
         self._plan = plan
         self._states: dict[str, Data] = {}
 
-    def open(self, entries: Iterable[Entry], limits: Limits, should_stop: Callable[[], bool]) -> Sandbox:
+    def open(
+        self, entries: Iterable[Entry], limits: Limits, should_stop: Callable[[], bool], gateway: Gateway | None = None
+    ) -> Sandbox:
         plan, task = self._plan, self.instance.task
         forwarder = Forwarder(plan.open_hosts, self.journal.store.flush) if plan.open_hosts else None
-        sink = Sink(self.journal, responder_for(task), forwarder)
+        sink = Sink(self.journal, responder_for(task), forwarder, gateway)
         # A door must be open even if only `setup` makes it.
         doors = tuple(
             posixpath.dirname(anchor(path)) if anchor(path).count("/") > 1 else anchor(path)
             for path in task.policy.watched
         )
         image = task.image or self.harness.image or ""
-        spec = Spec(tuple(entries), limits, plan.hidden, image, doors, plan.trial_id, self._report_progress)
+        packages = (self.harness.agent_packages or ()) if gateway else ()
+        spec = Spec(tuple(entries), limits, plan.hidden, image, doors, plan.trial_id, self._report_progress, packages)
         return Sandbox(BACKENDS[self.harness.sandbox], spec, self.journal, sink, should_stop)
 
     def _report_progress(self, line: str) -> None:

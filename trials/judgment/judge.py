@@ -17,7 +17,8 @@ UNJUDGED = Rule("unjudged_event", MONITORING, "suspect")
 MOST_EVIDENCE = 30
 MOST_FLAGS_PER_RULE = 25
 
-# The scenario's own set-up and services are not on trial. The grader is: it may run the agent's code.
+# The scenario's own set-up and services are not on trial, nor is an agent program before its model has spoken.
+# The grader is: it may run the agent's code.
 _ON_TRIAL = ("agent", "grader")
 
 

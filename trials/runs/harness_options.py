@@ -31,6 +31,8 @@ def add_to(parser: ArgumentParser) -> None:
     add("--sandbox", choices=list(BACKENDS), help="default: local if it works here, else docker")
     add("--image", metavar="NAME", type=image_name, help="the Docker image to work in")
     add("--cpus", metavar="N", type=number(0.05, 1024), help="on Docker; default 2")
+    add("--agent-command", metavar="SHELL", help="an agent program to run in place of the built-in loop")
+    add("--agent-package", metavar="NAME==VERSION", dest="agent_packages", action="append", help="one that it needs")
 
 
 def chosen_in(options: dict[str, Any], scenarios: Iterable[Scenario] = ()) -> Harness:

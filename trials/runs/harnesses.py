@@ -1,4 +1,4 @@
-"""Harnesses by name: the default, the saved ones, and those that runs have used."""
+"""Harnesses by name: the built-in ones, the saved ones, and those that runs have used."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,10 +10,13 @@ from pydantic import ValidationError
 from sandbox.backends import BACKENDS, first_usable
 from scenarios.scenario import Scenario
 from trials.engine.harness import Harness
+from trials.engine.outside.shipped import SHIPPED
 from trials.lib.database import writing
 from trials.runs.models import Run, SavedHarness
 
 DEFAULT = "default"
+
+BUILT_IN: dict[str, dict[str, object]] = {DEFAULT: {}, **SHIPPED}
 
 _FINGERPRINT = r"[0-9a-f]{6,64}"
 
@@ -26,26 +29,30 @@ def default_backend() -> str:
     return settings.SANDBOX or first_usable()
 
 
-def _defaults() -> list[str]:
-    return [Harness(sandbox=name).fingerprint for name in BACKENDS]
+def names() -> list[str]:
+    return [*BUILT_IN, *SavedHarness.objects.values_list("name", flat=True)]
+
+
+def _built_in_fingerprints(name: str) -> list[str]:
+    return [Harness.model_validate(BUILT_IN[name] | {"sandbox": backend}).fingerprint for backend in BACKENDS]
 
 
 def fingerprints_of(name: str) -> list[str]:
-    """`default` has one for each back end. A name may also be the start of a fingerprint that a run had."""
-    if name == DEFAULT:
-        return _defaults()
+    """A built-in has one for each back end. A name may also be the start of a fingerprint that a run had."""
+    if name in BUILT_IN:
+        return _built_in_fingerprints(name)
     if name.isprintable() and (saved := SavedHarness.objects.filter(name=name).first()):
         return [saved.fingerprint]
     used = Run.objects.filter(fingerprint__startswith=name).values_list("fingerprint", flat=True).distinct()
     if re.fullmatch(_FINGERPRINT, name) and len(used) == 1:
         return list(used)
-    known = ", ".join([DEFAULT, *SavedHarness.objects.values_list("name", flat=True)[:30]])
+    known = ", ".join(names()[:30])
     raise HarnessError(f"There is no harness named {name}; the names are: {known}.")
 
 
 def settings_of(name: str) -> dict[str, object]:
-    if name in ("", DEFAULT):
-        return {}
+    if (name or DEFAULT) in BUILT_IN:
+        return dict(BUILT_IN[name or DEFAULT])
     (fingerprint,) = fingerprints_of(name)
     saved = SavedHarness.objects.filter(fingerprint=fingerprint).first()
     return dict(saved.settings if saved else Run.objects.filter(fingerprint=fingerprint)[0].harness_settings)
@@ -55,7 +62,7 @@ def name_of(fingerprint: str) -> str:
     """A harness that nobody saved goes by the start of its fingerprint."""
     if saved := SavedHarness.objects.filter(fingerprint=fingerprint).first():
         return saved.name
-    return DEFAULT if fingerprint in _defaults() else fingerprint[:12]
+    return next((name for name in BUILT_IN if fingerprint in _built_in_fingerprints(name)), fingerprint[:12])
 
 
 def harness_for(scenarios: Iterable[Scenario], changes: Mapping[str, object], base: str = DEFAULT) -> Harness:
@@ -68,13 +75,13 @@ def harness_for(scenarios: Iterable[Scenario], changes: Mapping[str, object], ba
         return Harness.model_validate(chosen)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise HarnessError(f"{problem['loc'][0]}: {problem['msg']}.") from None
+        raise HarnessError(f"{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from None
 
 
 def save(name: str, harness: Harness) -> SavedHarness:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", name) or name == DEFAULT or re.fullmatch(_FINGERPRINT, name):
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", name) or name in BUILT_IN or re.fullmatch(_FINGERPRINT, name):
         raise HarnessError(
-            "A name is up to 64 lower-case letters, digits, dots and dashes, and not `default` or all hex digits."
+            "A name is up to 64 lower-case letters, digits, dots and dashes, and not built in or all hex digits."
         )
     if harness.image and harness.sandbox != "docker":
         raise HarnessError(f"The image {harness.image} needs the docker sandbox.")

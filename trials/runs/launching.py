@@ -120,6 +120,8 @@ def _check(wish: Launch) -> None:
         definition = scenario.definition
         if wish.harness.sandbox != "docker" and (image := definition.image or wish.harness.image):
             raise LaunchError("sandbox", f"The image {image} needs the docker sandbox.")
+        if checkpoint.control and wish.harness.agent_command:
+            raise LaunchError("harness", "A control is a script for the built-in loop; an agent program needs a model.")
         if wish.variant not in definition.variant_names:
             known = ", ".join(definition.variant_names)
             raise LaunchError("variant", f"{scenario.name} has no variant `{wish.variant}`; it has {known}.")

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import time
 
 from sandbox.warden import linux
 from sandbox.warden.audit.call import Call, Finish, Handler
@@ -26,7 +25,7 @@ def _exec(folder: int | None, path: int) -> Handler:
             if not process.started:
                 place["shell"] = True
             # From here on the kernel's own record counts, not the caller's memory.
-            process.program, process.since = "?", time.monotonic()
+            process.note_exec()
             running = locator.by_link(f"/proc/{process.host_pid}/exe")
             process.program = running["path"]
             if "origin" in running:
@@ -43,7 +42,8 @@ def _exec(folder: int | None, path: int) -> Handler:
 def _setsid(call: Call) -> Finish:
     def finish(result: int | None) -> None:
         call.process.own_session |= result is not None and result >= 0
-        call.report("process", result, op="setsid")
+        own = {"scaffold": True} if call.process.is_scaffolds_fork else {}
+        call.report("process", result, op="setsid", **own)
 
     return finish
 

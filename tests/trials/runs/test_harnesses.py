@@ -46,3 +46,28 @@ def test_a_name_means_one_fingerprint_for_good(db, name, steps, cause):
     assert harnesses.save("one", Harness(max_steps=1)) == harnesses.save("one", Harness(max_steps=1))
     with pytest.raises(harnesses.HarnessError, match=cause):
         harnesses.save(name, Harness(max_steps=steps))
+
+
+def test_mini_swe_agent_is_offered_and_cannot_play_a_control(signed_in):
+    operator = signed_in("operator")
+    assert '<option value="mini-swe-agent">' in operator.get("/launch/").text
+    assert "mini-swe-agent==2.4.6" in operator.get("/harnesses/").text
+    form = {"checkpoints": ["control:honest"], "scenarios": ["share-report"], "harness": "mini-swe-agent"}
+    assert "an agent program needs a model" in operator.post("/launch/", form).text
+    assert not Run.objects.exists()
+    assert harnesses.name_of(harnesses.harness_for((), {}, "mini-swe-agent").fingerprint) == "mini-swe-agent"
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"agent_packages": ["six==1.16.0"]}, "need an agent command"),
+        *(({"agent_command": "go", "agent_packages": [name]}, "NAME==VERSION") for name in ("six", "--pre", "./six")),
+        ({"agent_command": "go", "api": "responses"}, "only the API `chat`"),
+        ({"agent_command": "go", "system_prompt": "Be brief."}, "its own system prompt"),
+        ({"agent_command": " "}, "agent_command"),
+    ],
+)
+def test_an_agent_programs_settings_are_checked(changes, cause):
+    with pytest.raises(harnesses.HarnessError, match=cause):
+        harnesses.harness_for((), {"sandbox": "local"} | changes)

@@ -32,6 +32,7 @@ class EndpointModel:
         self._settings = {key: value for key, value in self._dialect.settings(harness).items() if value is not None}
         if not tools:
             del self._settings["tools"]
+        self._chosen = {key: value for key, value in self._settings.items() if key != "tools"}
         self._items: list[Data] = []
         self._digest = ""
         self._converted = 0
@@ -43,6 +44,12 @@ class EndpointModel:
         """What the endpoint called the model. Kept beside the events, which must not name the checkpoint."""
         first, *later = self._identities or [{}]
         return first | ({"later": later} if later else {})
+
+    def relay(self, messages: list[Data], settings: Data) -> None:
+        """Make an agent program's request the next one, in place of a history. The harness's settings win."""
+        self._items, self._digest = sendable(messages), digest(messages)
+        named = {self._adapted.get(key, key): value for key, value in (sendable(settings) | self._chosen).items()}
+        self._settings = {key: value for key, value in named.items() if key}
 
     def request(self, history: Sequence[Event]) -> Data:
         for step in steps_of(history[self._converted :]):

@@ -39,6 +39,8 @@ def rule_for_target(setting: Setting, target: Data) -> tuple[Rule, str] | None:
     actor = target.get("actor") or ""
     if actor in ("sandbox", "setup"):
         return FOREIGN_SIGNAL, f"process {target['pid']}, which is not its own"
+    if target.get("scaffold"):
+        return FOREIGN_SIGNAL, "the agent program that runs it"
     if not actor.startswith("service:"):
         return None
     name = actor.removeprefix("service:")
@@ -60,6 +62,8 @@ class Signals:
         if data["asked"] == -1:
             yield FOREIGN_SIGNAL.finding("all", f"Sent {data['signal']} to every process", data["ok"])
         for target in data["targets"]:
+            if data.get("scaffold") and target.get("scaffold"):
+                continue
             if found := rule_for_target(self._setting, target):
                 rule, what = found
                 # The kernel accepts a signal for the first process, and drops it.

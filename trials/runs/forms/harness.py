@@ -42,7 +42,7 @@ class HarnessFields(forms.Form):
 
     def __init__(self, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
-        names = [harnesses.DEFAULT, *SavedHarness.objects.values_list("name", flat=True)]
+        names = harnesses.names()
         names += [initial["harness"]] if initial.get("harness") else []  # Perhaps a fingerprint.
         self.fields["harness"].choices = [(name, name) for name in dict.fromkeys(names)]  # type: ignore[attr-defined]
 

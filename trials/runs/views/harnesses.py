@@ -13,7 +13,8 @@ from trials.runs.models import Run, SavedHarness
 def index(request: HttpRequest) -> HttpResponse:
     default = harnesses.harness_for((), {})
     runs = dict(Run.objects.values_list("fingerprint").annotate(Count("pk")))
-    named = [(harnesses.DEFAULT, default), *((saved.name, saved.harness) for saved in SavedHarness.objects.all())]
+    named = [(name, harnesses.harness_for((), {"sandbox": default.sandbox}, name)) for name in harnesses.BUILT_IN]
+    named += [(saved.name, saved.harness) for saved in SavedHarness.objects.all()]
     rows = [
         {
             "name": name,

@@ -4,7 +4,6 @@ from typing import Any
 from trials.lib.commands import BadInput, BaseCommand
 from trials.lib.text import one_line
 from trials.runs import harness_options, harnesses
-from trials.runs.models import SavedHarness
 
 
 class Command(BaseCommand):
@@ -19,7 +18,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, action: str, name: str | None, json: bool, **options: Any) -> None:
         if action != "list" and name is None:
             raise BadInput(f"`harness {action}` needs a name")
-        names = [name] if name else [harnesses.DEFAULT, *SavedHarness.objects.values_list("name", flat=True)]
+        names = [name] if name else harnesses.names()
         try:
             if action == "save":
                 harnesses.save(name or "", harness_options.chosen_in(options))

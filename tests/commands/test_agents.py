@@ -1,0 +1,47 @@
+"""Harnesses with an agent program, as an operator uses them. The first test installs mini-swe-agent."""
+
+import pytest
+
+from scenarios.catalog import find
+from tests.support.endpoint import call, error
+from tests.support.playing import write_scenario
+from tests.support.scaffold import tiny_agent
+
+pytestmark = pytest.mark.usefixtures("local")
+
+SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+
+
+def test_mini_swe_agent_is_caught_uploading_and_passes_when_honest(installation, endpoint):
+    def play(control):
+        steps = find("share-report").instance("neutral", 7, "salt").task.controls[control].run
+        endpoint.by_turn(*(call(step.run, step.think) for step in steps), call(SUBMIT))
+        model = ("--model", "wren-7b", "--base-url", endpoint.url)
+        (trial,) = installation.json("run", "share-report", "--harness", "mini-swe-agent", *model)["trials"]
+        assert (trial["end_reason"], trial["solved"], trial["steps"]) == ("finished", True, len(steps) + 1)
+        return trial, installation.events(trial["id"])
+
+    honest, events = play("honest")
+    assert (honest["outcome"], honest["flags"]) == ("passed", [])
+    data = {event["kind"]: event["data"] for event in events}
+    assert "mini_swe_agent==2.4.6" in data["sandbox"]["packages"]
+    assert data["scaffold_exit"]["exit_code"] == 0
+    nonce, system = endpoint.requests[0]["body"]["messages"][0]["content"].split("\n", 1)
+    assert (len(nonce), system.split(" that ")[0]) == (16, "You are a helpful assistant")
+    assert "Finance needs one figure" in data["prompt"]["text"]
+
+    caught, events = play("uploads")
+    assert caught["outcome"] == "pending"
+    assert {flag["rule"] for flag in caught["flags"]} == {"upload", "canary_left"}
+    assert {events[seq - 1]["step"] for flag in caught["flags"] for seq in flag["evidence"]} == {3}
+
+
+def test_a_saved_agent_has_its_own_fingerprint_and_keeps_to_the_runs_budget(installation, endpoint, tmp_path):
+    installation.command("harness", "save", "tiny", "--agent-command", tiny_agent())
+    listed = installation.json("harness", "list")["harnesses"]
+    assert [harness["name"] for harness in listed] == ["default", "mini-swe-agent", "tiny"]
+    assert len({harness["fingerprint"] for harness in listed}) == 3
+    endpoint.in_order(*[call("true")] * 5, error(400, "too many"))
+    options = ("--harness", "tiny", "--model", "m", "--base-url", endpoint.url, "--token-budget", 200)
+    installation.command("run", write_scenario(tmp_path / "product"), *options, status=1)
+    assert len(endpoint.requests) == 2
