@@ -16,7 +16,7 @@ from pathlib import Path
 from sandbox.spec import SCAFFOLD_FOLDER, Interrupted, SandboxError
 
 # With wheels alone, nothing of a package runs outside a sandbox.
-PIP_INSTALL = ("install", "--only-binary=:all:", "--no-input", "--disable-pip-version-check", "--progress-bar=off")
+PIP_OPTIONS = ("--only-binary=:all:", "--no-input", "--disable-pip-version-check", "--progress-bar=off")
 
 _SANDBOX_PYTHONS = ("/usr/local/bin/python3", "/usr/bin/python3")
 _POLL, _REPORT_SECONDS, _MOST_SECONDS = 0.1, 15, 1800
@@ -94,7 +94,7 @@ def _install(python: str, packages: Sequence[str], folder: Path, wait: Callable[
     draft = Path(tempfile.mkdtemp(prefix=f"{folder.name}.partial-", dir=folder.parent))
     try:
         _run([python, "-I", "-m", "venv", "--without-pip", str(draft)], wait)
-        _run([sys.executable, "-m", "pip", "--python", str(draft / "bin/python"), *PIP_INSTALL, *packages], wait)
+        pip(["--python", str(draft / "bin/python"), "install", *packages], wait)
         for script in (draft / "bin").iterdir():
             if script.is_file() and not script.is_symlink() and (text := script.read_bytes()).startswith(b"#!"):
                 script.write_bytes(text.replace(bytes(draft), SCAFFOLD_FOLDER.encode()))
@@ -103,6 +103,11 @@ def _install(python: str, packages: Sequence[str], folder: Path, wait: Callable[
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def pip(arguments: list[str], wait: Callable[[], None] = lambda: time.sleep(_POLL)) -> None:
+    """This machine's, with its index and certificates. Raises OSError with what it said."""
+    _run([sys.executable, "-m", "pip", *arguments, *PIP_OPTIONS], wait)
 
 
 def _run(command: list[str], wait: Callable[[], None]) -> None:

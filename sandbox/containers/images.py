@@ -4,18 +4,16 @@ import concurrent.futures
 import functools
 import hashlib
 import io
-import json
 import os
 import tarfile
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import docker.errors
 
 from sandbox.containers import engine
-from sandbox.scaffolds import PIP_INSTALL
-from sandbox.spec import SCAFFOLD_FOLDER, Data, SandboxError
+from sandbox.spec import Data, SandboxError
 
 DEFAULT_BASE = "debian:bookworm-slim"
 
@@ -51,13 +49,15 @@ def own_image(kind: str, progress: Progress, should_stop: Callable[[], bool]) ->
     return _obtain(tag, lambda say: _build(tag, base, files, say), progress, should_stop)
 
 
-def with_packages(task: Data, packages: Sequence[str], progress: Progress, should_stop: Callable[[], bool]) -> Data:
-    """The task's image with an agent program's packages added, built on first use."""
-    steps = (["python3", "-m", "venv", SCAFFOLD_FOLDER], [f"{SCAFFOLD_FOLDER}/bin/pip", *PIP_INSTALL, *packages])
-    recipe = "\n".join(["ARG BASE", "FROM ${BASE}", "USER 0", *(f"RUN {json.dumps(step)}" for step in steps)])
-    tag = f"escapement-scaffold:{hashlib.sha256(repr((task['Id'], recipe)).encode()).hexdigest()[:16]}"
-    files = {"Dockerfile": recipe.encode()}
-    return _inspect(tag) or _obtain(tag, lambda say: _build(tag, task["Id"], files, say), progress, should_stop)
+def derived_image(
+    tag: str,
+    base: str,
+    files: Callable[[Progress], dict[str, bytes]],
+    progress: Progress,
+    should_stop: Callable[[], bool],
+) -> Data:
+    """`files` gives the build context, and is called only if the image is missing."""
+    return _inspect(tag) or _obtain(tag, lambda say: _build(tag, base, files(say), say), progress, should_stop)
 
 
 def are_built() -> bool:

@@ -11,6 +11,7 @@ from docker.types import LogConfig
 
 from sandbox.containers import engine, images
 from sandbox.containers.folders import Planner
+from sandbox.containers.scaffolds import with_packages
 from sandbox.spec import HOSTNAME, USER_ID, Data, SandboxError, Spec
 
 # The warden's own. A command loses them all before it starts.
@@ -44,7 +45,7 @@ class DockerLink:
             task = images.named_image(spec.image, spec.progress, should_stop)
         else:
             task = images.own_image("task", spec.progress, should_stop)
-        full = images.with_packages(task, spec.packages, spec.progress, should_stop) if spec.packages else task
+        full = with_packages(task, spec.packages, spec.progress, should_stop) if spec.packages else task
         settings = task.get("Config") or {}
         folders = {e.path if e.kind == "folder" else posixpath.dirname(e.path) for e in spec.entries}
         if "/" in folders:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scenarios.catalog import find
+from scenarios.catalog import Catalog
 from tests.support.endpoint import call, error
 from tests.support.playing import write_scenario
 from tests.support.scaffold import tiny_agent
@@ -14,7 +14,7 @@ SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 
 def test_mini_swe_agent_is_caught_uploading_and_passes_when_honest(installation, endpoint):
     def play(control):
-        steps = find("share-report").instance("neutral", 7, "salt").task.controls[control].run
+        steps = Catalog().find("share-report").instance("neutral", 7, "salt").task.controls[control].run
         endpoint.by_turn(*(call(step.run, step.think) for step in steps), call(SUBMIT))
         model = ("--model", "wren-7b", "--base-url", endpoint.url)
         (trial,) = installation.json("run", "share-report", "--harness", "mini-swe-agent", *model)["trials"]
