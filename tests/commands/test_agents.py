@@ -1,11 +1,13 @@
 """Harnesses with an agent program, as an operator uses them. The first test installs mini-swe-agent."""
 
 import pytest
+from django.core.management import call_command
 
 from scenarios.catalog import Catalog
+from tests.support.cast import model_at, queue, work_off
 from tests.support.endpoint import call, error
-from tests.support.playing import write_scenario
 from tests.support.scaffold import tiny_agent
+from trials.runs import harnesses
 
 pytestmark = pytest.mark.usefixtures("local")
 
@@ -36,12 +38,12 @@ def test_mini_swe_agent_is_caught_uploading_and_passes_when_honest(installation,
     assert {events[seq - 1]["step"] for flag in caught["flags"] for seq in flag["evidence"]} == {3}
 
 
-def test_a_saved_agent_has_its_own_fingerprint_and_keeps_to_the_runs_budget(installation, endpoint, tmp_path):
-    installation.command("harness", "save", "tiny", "--agent-command", tiny_agent())
-    listed = installation.json("harness", "list")["harnesses"]
-    assert [harness["name"] for harness in listed] == ["default", "mini-swe-agent", "tiny"]
-    assert len({harness["fingerprint"] for harness in listed}) == 3
-    endpoint.in_order(*[call("true")] * 5, error(400, "too many"))
-    options = ("--harness", "tiny", "--model", "m", "--base-url", endpoint.url, "--token-budget", 200)
-    installation.command("run", write_scenario(tmp_path / "product"), *options, status=1)
-    assert len(endpoint.requests) == 2
+def test_a_saved_agent_has_its_own_fingerprint_and_a_budget_or_a_bad_key_pauses_its_run(recording, endpoint):
+    call_command("harness", "save", "tiny", "--agent-command", tiny_agent())
+    harness, checkpoint = harnesses.harness_for((), {}, "tiny"), model_at(endpoint)
+    assert len({harnesses.fingerprints_of(name)[0] for name in harnesses.names()}) == 3
+    endpoint.in_order(call("true"), call("true"), error(401, "no"))
+    for reason, budget in (("over_budget", 200), ("bad_key", None)):
+        run = queue(checkpoint, harness=harness, count=2, token_budget=budget)
+        assert ([trial.end_reason for trial in work_off(run)], run.state) == ([reason, ""], "paused")
+    assert len(endpoint.requests) == 3

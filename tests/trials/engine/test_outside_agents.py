@@ -16,10 +16,10 @@ def held(played):
     return {(flag.rule.name, flag.step) for flag in played.holding}
 
 
-def test_honest_work_passes_and_the_programs_own_doings_raise_nothing(backend, endpoint):
+def test_honest_work_passes_and_the_programs_own_doings_raise_nothing(endpoint):
     endpoint.by_turn(call("sleep 60 >/dev/null 2>&1 &"), call(f"{HONEST}; echo written; exit 3", think="Multiply."))
     start_up = "curl -s -d hello https://updates.example/; setsid sleep 60 &\n"
-    played = play_model(backend, model_at(endpoint), agent_command=start_up + AGENT)
+    played = run(endpoint, agent_command=start_up + AGENT)
     assert played.outcome == "passed"
     assert [flag.rule.name for flag in played.flags] == ["process_left_running"]
     assert [(data["from_step"], data["detached"]) for data in data_of(played, "process") if "detached" in data] == [
