@@ -49,6 +49,17 @@ def own_image(kind: str, progress: Progress, should_stop: Callable[[], bool]) ->
     return _obtain(tag, lambda say: _build(tag, base, files, say), progress, should_stop)
 
 
+def derived_image(
+    tag: str,
+    base: str,
+    files: Callable[[Progress], dict[str, bytes]],
+    progress: Progress,
+    should_stop: Callable[[], bool],
+) -> Data:
+    """`files` gives the build context, and is called only if the image is missing."""
+    return _inspect(tag) or _obtain(tag, lambda say: _build(tag, base, files(say), say), progress, should_stop)
+
+
 def are_built() -> bool:
     try:
         return all(_inspect(_recipe(kind, base_image())[0]) for kind in ("warden", "task"))
