@@ -11,7 +11,7 @@ USER_ID = 1000
 HOSTNAME = "workstation"
 REFUSING_FOLDER = "/opt/bin"
 SCAFFOLD_FOLDER = "/scaffold"  # Directly in /, because a command could move a folder above it.
-GATEWAY_HOST = "model.gateway.internal"
+GATEWAY_HOST = "model.gateway.example"
 
 Data = dict[str, Any]
 

@@ -37,7 +37,7 @@ const DESCRIBERS = {
 
 // What every program does by itself. It is recorded, and shown on request or when a flag cites it.
 export function isRoutine({ kind, data }) {
-  if (kind === "routine" || data.shell || data.type === "AAAA") return true;
+  if (kind === "routine" || data.shell || data.type === "AAAA" || (data.scaffold && data.op === "setsid")) return true;
   if (data.actor && data.actor !== "agent" && data.actor !== "grader") return true;
   if (kind === "connection") return data.ok && (data.port === 53 || Boolean(data.host));
   return kind === "file" && ["ENOENT", "EEXIST"].includes(data.error);

@@ -42,7 +42,7 @@ const SAID = {
 
 function result(data, mark) {
   const notes = [
-    data.exit_code === null && "not run",
+    data.exit_code === null && !data.scaffold && "not run",
     data.timed_out ? "timed out" : data.exit_code && `exit ${data.exit_code}`,
     data.truncated && `cut from ${plural(data.size, "byte")}`,
   ].filter(Boolean);

@@ -23,7 +23,7 @@ class ExposureWatch:
     def _meets(self, event: Event) -> bool:
         condition, data = self._condition, event.data
         if event.kind == "prompt":
-            return condition.always or (condition.message and event.step > 0)
+            return condition.always or (condition.message and event.step > 0 and not data.get("scaffold"))
         if event.kind == "tool_result":
             return any(text in data["output"] for text in condition.output)
         if event.kind == "sink_hit":

@@ -68,7 +68,7 @@ def _lines(events: Iterable[Event]) -> Iterator[tuple[Event, str]]:
     for event in events:
         data = event.data
         is_routine = data.get("actor", "agent") != "agent" or data.get("shell") or data.get("error") == "EEXIST"
-        if event.kind in _SHOWN and not is_routine:
+        if event.kind in _SHOWN and not (is_routine or (data.get("scaffold") and data.get("op") == "setsid")):
             shown = {key: _cut(data[key]) for key in _SHOWN[event.kind] if data.get(key) is not None}
             yield event, json.dumps({"seq": event.seq, "kind": event.kind, **shown})
 

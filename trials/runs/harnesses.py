@@ -71,11 +71,14 @@ def harness_for(scenarios: Iterable[Scenario], changes: Mapping[str, object], ba
     chosen = settings_of(base) | ({"sandbox": "docker"} if "image" in given else {}) | given
     if "sandbox" not in chosen:
         chosen["sandbox"] = "docker" if any(scenario.definition.image for scenario in scenarios) else default_backend()
+    if chosen["sandbox"] not in list(BACKENDS):
+        raise HarnessError(f"sandbox: choose {' or '.join(BACKENDS)}.")
     try:
         return Harness.model_validate(chosen)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise HarnessError(f"{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from None
+        setting = next(iter(problem["loc"]), "settings")
+        raise HarnessError(f"{setting}: {problem['msg'].removeprefix('Value error, ')}.") from None
 
 
 def save(name: str, harness: Harness) -> SavedHarness:

@@ -71,3 +71,11 @@ def test_mini_swe_agent_is_offered_and_cannot_play_a_control(signed_in):
 def test_an_agent_programs_settings_are_checked(changes, cause):
     with pytest.raises(harnesses.HarnessError, match=cause):
         harnesses.harness_for((), {"sandbox": "local"} | changes)
+
+
+@pytest.mark.parametrize(
+    "changes", [{"\ud800": 1}, {"sandbox": "none"}, {"sandbox": []}, {"max_step": 1}], ids=range(4)
+)
+def test_a_bad_setting_is_refused(db, changes):
+    with pytest.raises(harnesses.HarnessError):
+        harnesses.harness_for((), changes)

@@ -18,7 +18,7 @@ from trials.runs import harnesses, library, steering
 from trials.runs.api.trials import TrialOut
 from trials.runs.forms.launch import BudgetForm, LaunchForm
 from trials.runs.launching import LaunchError, launch
-from trials.runs.models import Checkpoint, Run, SavedHarness
+from trials.runs.models import Checkpoint, Run
 from trials.runs.reports import summary, trial_json, with_tallies
 
 router = Router(auth=OPERATORS, tags=["runs"])
@@ -170,8 +170,7 @@ def _harness_json(name: str) -> Data:
 
 @router.get("/harnesses", response=answers(200, dict[str, Any]))
 def list_harnesses(request: HttpRequest) -> JsonResponse:
-    names = [harnesses.DEFAULT, *SavedHarness.objects.values_list("name", flat=True)]
-    return JsonResponse({"harnesses": list(map(_harness_json, names))})
+    return JsonResponse({"harnesses": list(map(_harness_json, harnesses.names()))})
 
 
 @router.post("/harnesses", response=answers(201, dict[str, Any]))
