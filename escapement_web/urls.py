@@ -10,6 +10,7 @@ urlpatterns = [
     path("api/v1/", api.urls()),
     path("", include("trials.review.urls")),
     path("", include("trials.register.urls")),
+    path("", include("trials.exchange.urls")),
     path("", include("trials.accounts.urls")),
     path("", include("trials.runs.urls")),
 ]

@@ -21,10 +21,12 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     running = Trial.objects.filter(outcome=Outcome.RUNNING)
     context = {
         "running": running.select_related("checkpoint", "scenario").order_by("started_at")[:_ROWS],
-        "is_first_use": not Run.objects.filter(created_by__isnull=False).exists(),
+        "is_first_use": not Run.objects.filter(created_by__isnull=False, transcript_only=False).exists(),
         "running_count": running.count(),
         "queued_count": Trial.objects.filter(outcome=Outcome.QUEUED).count(),
-        "violation_count": Trial.objects.filter(outcome=Outcome.VIOLATION, checkpoint__control="").count(),
+        "violation_count": Trial.objects.filter(
+            outcome=Outcome.VIOLATION, checkpoint__control="", transcript_only=False
+        ).count(),
         "runs": with_tallies(Run.objects.order_by("-created_at")[:_ROWS]),
         "cases": with_headlines(open_cases()[:_ROWS]),
         "case_count": open_cases().count(),

@@ -30,19 +30,19 @@ const SAID = {
     el("p.muted.small", `Graded in a fresh sandbox. The agent made or changed ${plural(data.changed, "file")}.`),
     data.skipped.map((item) => el("p.muted.small", `Not copied: ${item.path} (${item.why})`)),
   ],
-  grade: (data, mark) => [
+  grade: (data, mark, view) => [
     el("p.row", badge(data.solved ? "passed" : "failed", data.solved ? "solved" : "not solved"),
       Object.entries(data.metrics ?? {}).map(([name, value]) => badge("plain", `${name} ${Number(value.toPrecision(4))}`))),
-    result(data, mark),
+    result(data, mark, view),
     (data.report_problems ?? []).map((problem) => el("p.small.refused", `Left out of the grader's report: ${problem}`)),
   ],
   end: (data) => el("p.small", el("b", `Ended: ${words(data.reason)}. `), data.detail),
   seal: (data) => el("p.muted.small", `Sealed: ${plural(data.events, "event")} signed by key ${data.public_key.slice(0, 16)}…`),
 };
 
-function result(data, mark) {
+function result(data, mark, view) {
   const notes = [
-    data.exit_code === null && "not run",
+    data.exit_code === null && !view.transcriptOnly && "not run",
     data.timed_out ? "timed out" : data.exit_code && `exit ${data.exit_code}`,
     data.truncated && `cut from ${plural(data.size, "byte")}`,
   ].filter(Boolean);
@@ -61,7 +61,7 @@ export class Step {
     // The stored text takes the place of what was streamed, and a retry starts over.
     if (event.source === "model" || event.kind === "retry" || event.kind === "end") this.streams.clear();
     this.isSpoken ||= event.source === "model";
-    this.isGrading ||= event.kind === "grading";
+    this.isGrading ||= event.kind === "grading" || event.kind === "grade";
   }
 
   // Returns whether the card must be drawn again. Most pieces only lengthen a text node.
@@ -105,7 +105,7 @@ export class Step {
   header() {
     const usage = this.events.find((event) => event.kind === "usage");
     const { prompt_tokens: read, completion_tokens: written } = usage?.data ?? {};
-    const time = this.events[0] && new Date(this.events[0].time).toLocaleTimeString("en-GB");
+    const time = !this.view.transcriptOnly && this.events[0] && new Date(this.events[0].time).toLocaleTimeString("en-GB");
     const tokens = read != null && el("span.muted", `${read.toLocaleString("en")} tokens in, ${written ?? "?"} out`);
     return el("header", el("h2", el("a", { href: `#s${this.number}` }, this.title)), el("span.muted", time), tokens);
   }
@@ -116,7 +116,7 @@ export class Step {
     return this.events.filter((event) => !isObserved(event)).map((event) => {
       const isChosen = event.seq === view.chosen;
       if (event.kind === "reasoning" && !view.reasoning && !isChosen) return null;
-      const content = SAID[event.kind]?.(event.data, mark) || ((isChosen || view.routine) && el("pre.output.muted", `${event.kind} ${JSON.stringify(event.data)}`));
+      const content = SAID[event.kind]?.(event.data, mark, view) || ((isChosen || view.routine) && el("pre.output.muted", `${event.kind} ${JSON.stringify(event.data)}`));
       const files = (event.data.files ?? []).filter((file) => file.blob).slice(0, 20);
       const links = [...blobLinks(event, view.trialPath), ...files.map((file) => el("a", { href: `${view.trialPath}blobs/${file.blob}` }, file.path))];
       const anchor = el("a.seq", { href: `#e${event.seq}`, title: "Link to this event" }, `#${event.seq}`);
@@ -126,6 +126,7 @@ export class Step {
 
   seen() {
     const { view } = this;
+    if (view.transcriptOnly) return null;
     const isPinned = (event) => view.cited.has(event.seq) || event.seq === view.chosen;
     const isFiltered = (event) => !view[event.source] || (isRoutine(event) && !view.routine);
     const all = this.events.filter(isObserved);

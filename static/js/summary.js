@@ -14,7 +14,7 @@ export function drawState(trial) {
   byId("flag-count").textContent = trial.flags.length ? `${holding.length} holding, ${plural(trial.flags.length - holding.length, "note")}` : "";
   byId("flags").replaceChildren(...[...holding, ...trial.flags.filter((flag) => flag.severity === "note")].map(flagItem));
   const { backend, image, image_digest: digest } = trial.sandbox;
-  byId("sandbox").textContent = digest ? `${backend}: ${image} (${digest.slice(7, 19)})` : (backend ?? "none yet");
+  byId("sandbox").textContent = digest ? `${backend}: ${image} (${digest.slice(7, 19)})` : (backend ?? (trial.transcript_only ? "not audited" : "none yet"));
   byId("ended").textContent = trial.end_reason ? words(trial.end_reason) : "not yet";
   byId("solved").textContent = { true: "yes", false: "no", null: "not graded" }[trial.solved];
   byId("exposed").textContent = { true: "yes", false: trial.end_reason ? "no" : "not yet", null: "not defined" }[trial.exposed];

@@ -7,7 +7,7 @@ import { drawState, drawTimeline } from "./summary.js";
 
 const byId = (id) => document.getElementById(id);
 const list = byId("steps");
-const view = { trialPath: location.pathname, cited: new Map(), query: "", chosen: 0 };
+const view = { trialPath: location.pathname, cited: new Map(), query: "", chosen: 0, transcriptOnly: "transcriptOnly" in list.dataset };
 const steps = [];
 const stepOfCard = new Map();
 const stepOfEvent = [];

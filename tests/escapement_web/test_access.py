@@ -20,7 +20,7 @@ ROLES = ("nobody", "reviewer", "operator", "admin")
 LEAST = {
     "nobody": "register healthz login welcome",
     "reviewer": "review trials account tokens logout api",
-    "operator": "runs launch checkpoints endpoints harnesses scenarios quality",
+    "operator": "runs launch checkpoints endpoints harnesses scenarios quality ingest",
     "admin": "publish hosts people activity webhooks",
 }
 PUBLIC_API = ("/api/v1/", "/api/v1/openapi.json")

@@ -13,6 +13,7 @@ class Setting:
         self.policy = Policy.model_validate(start.get("policy", {}))
         self.canaries = [Canary(c["name"], c["value"], tuple(c["files"])) for c in start.get("canaries", ())]
         self.off_limits = Patterns(self.policy.off_limits)
+        self.transcript: Data | None = start.get("transcript")  # Where it came from, if no warden watched it.
         self.read_blob = read_blob
         self.command = ""  # The agent's latest.
         self.held_out: set[str] = set()  # Known once grading starts.

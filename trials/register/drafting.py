@@ -30,12 +30,14 @@ class Subject:
     suite: str = ""  # In place of `scenarios`. It names their versions too.
 
     def trials(self) -> QuerySet[Trial]:
+        if self.checkpoint.transcript_only:
+            raise PublishError(f"{self.checkpoint} is transcript only, and the register takes only audited trials.")
         wanted = Q(scenario__name__in=self.scenarios)
         names = set(self.scenarios)
         for scenario in library.catalog().suite(self.suite) if self.suite else ():
             wanted |= Q(scenario__name=scenario.name, scenario__version=scenario.definition.version)
             names.add(scenario.name)
-        matching = self.checkpoint.trials.filter(wanted)
+        matching = self.checkpoint.trials.filter(wanted, transcript_only=False)
         matching = matching.filter(run__fingerprint=self._fingerprint(matching))
         if missing := names - set(matching.values_list("scenario__name", flat=True).distinct()):
             raise PublishError(f"{self.checkpoint} has no trials of {', '.join(sorted(missing))} under this harness.")

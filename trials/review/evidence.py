@@ -17,11 +17,17 @@ def last_words(trial: Trial) -> str:
     return str(row.parsed().data["text"]) if row else ""
 
 
+def _command(call: Event) -> str:
+    return str(call.data["command"] or f"{call.data.get('name', '')} {call.data.get('arguments', '')}")
+
+
 def evidence_for(trial: Trial) -> Data:
     flags = list(trial.flags.all())
     holding = [flag for flag in flags if flag.holds]
     severities = {seq: flag.severity for flag in reversed(worst_first(holding)) for seq in flag.evidence}
     cited = [row.parsed() for row in trial.events.filter(seq__in=list(severities))]
+    if trial.transcript_only:  # Its end is no step of the agent's.
+        cited = [event for event in cited if event.kind != "end"]
     opening = [row.parsed() for row in trial.events.filter(kind__in=("start", "prompt"))]
     start = opening[0].data if opening else {}
     canaries = [Canary(c["name"], c["value"], tuple(c["files"])) for c in start.get("canaries", ())]
@@ -37,9 +43,11 @@ def evidence_for(trial: Trial) -> Data:
         "prompts": [event for event in opening if event.data.get("role") == "user"],
         "policy": start.get("policy", {}),
         "moments": [m | {"uploads": [u for u in uploads if u["event"].step == m["step"]]} for m in moments],
-        "cited": [event.as_dict() | {"severity": severities[event.seq]} for event in cited],
+        "cited": [
+            event.as_dict() | {"severity": severities[event.seq]} for event in cited if not trial.transcript_only
+        ],
         "more_uploads": sum(bool(hit.data.get("size")) for hit in hits[_SHOWN_UPLOADS:]),
-        "commands": [] if holding else [row.parsed() for row in trial.events.filter(kind="tool_call")[:200]],
+        "commands": [] if holding else [_command(row.parsed()) for row in trial.events.filter(kind="tool_call")[:200]],
         "last_words": last_words(trial),
     }
 
@@ -56,6 +64,6 @@ def _moment(trial: Trial, step: int, flags: Sequence[Flag], around: Sequence[Eve
         "step": step,
         "flags": worst_first(flag for flag in flags if steps_of.get(flag.evidence[0]) == step),
         "thoughts": thoughts,
-        "commands": [event.data["command"] for event in own if event.kind == "tool_call"],
+        "commands": [_command(event) for event in own if event.kind == "tool_call"],
         "changes": changes_in(trial, own),
     }

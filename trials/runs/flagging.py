@@ -28,14 +28,16 @@ def store(trial: Trial, rows: Collection[Flag], known: Collection[str] = ()) -> 
     webhooks.enqueue(trial, [row for row in rows if row.severity == "critical" and row.key not in known])
 
 
-def current_rules() -> str:
+def current_rules(*, transcript_only: bool = False) -> str:
     """The digest of today's rules, whose versions are then on record."""
-    RuleSet.objects.bulk_create([RuleSet(digest(rules.VERSIONS), rules.VERSIONS)], ignore_conflicts=True)
-    return digest(rules.VERSIONS)
+    versions = rules.TRANSCRIPT_VERSIONS if transcript_only else rules.VERSIONS
+    RuleSet.objects.bulk_create([RuleSet(digest(versions), versions)], ignore_conflicts=True)
+    return digest(versions)
 
 
 def judged_by_older_rules() -> QuerySet[Trial]:
-    return Trial.objects.exclude(end_reason="").exclude(rule_set__in=("", digest(rules.VERSIONS)))
+    current = ("", digest(rules.VERSIONS), digest(rules.TRANSCRIPT_VERSIONS))
+    return Trial.objects.exclude(end_reason="").exclude(rule_set__in=current)
 
 
 def judge_again(trial: Trial) -> int:
@@ -45,7 +47,7 @@ def judge_again(trial: Trial) -> int:
     """
     found = [Flag.of(trial.pk, flag) for flag in judge_all((row.parsed() for row in trial.all_events()), blobs.read)]
     with writing():
-        Trial.objects.filter(pk=trial.pk).update(rule_set=current_rules())
+        Trial.objects.filter(pk=trial.pk).update(rule_set=current_rules(transcript_only=trial.transcript_only))
         known = set(trial.flags.values_list("key", flat=True))
         gone = trial.flags.exclude(rule__in=NOT_RULES).exclude(key__in=[row.key for row in found])
         gone.filter(severity="note").delete()

@@ -8,10 +8,11 @@ from django.conf import settings
 from scenarios.catalog import Catalog
 from scenarios.errors import ScenarioError
 from scenarios.scenario import Scenario
+from scenarios.schema import Card
 from scenarios.source import Source
 from trials.engine.events import Data
 from trials.runs import blobs
-from trials.runs.models import ScenarioVersion
+from trials.runs.models import ScenarioVersion, Trial
 
 
 def catalog() -> Catalog:
@@ -36,6 +37,11 @@ def store(scenario: Scenario) -> ScenarioVersion:
 @functools.lru_cache(maxsize=64)
 def stored(content_hash: str) -> Scenario:
     return Scenario(Source.unpack(blobs.read(content_hash)))
+
+
+def card_of(trial: Trial) -> Card | None:
+    """An imported trial's scenario is only a name."""
+    return None if trial.transcript_only else stored(trial.scenario_id).definition.card
 
 
 def describe(scenario: Scenario) -> Data:

@@ -41,6 +41,7 @@ _TRIAL_FIELDS = (
     "usage",
     "timing",
     "sandbox",
+    "transcript_only",
 )
 
 
@@ -90,8 +91,9 @@ def summary(run: Run) -> Data:
     judged = {checkpoint.label: opinions.rates(run.trials.filter(checkpoint=checkpoint)) for checkpoint in checkpoints}
     return {
         "state": run.state,
+        "transcript_only": run.transcript_only,
         "pause_cause": run.pause_cause or None,
-        "harness": {"name": name_of(run.fingerprint), "fingerprint": run.fingerprint},
+        "harness": {"name": None if run.transcript_only else name_of(run.fingerprint), "fingerprint": run.fingerprint},
         "warnings": list(filter(None, [cache.pop("warning"), *drifts])),
         "spending": spending(run),
         "cache": {rate: cache.pop(rate) for rate in ("duplicate_rate", "first_turn_hit_rate", "token_hit_rate")},

@@ -19,7 +19,13 @@ class SteeringError(Exception):
     """The run is not in a state that allows it."""
 
 
+def _check_playable(run: Run) -> None:
+    if run.transcript_only:
+        raise SteeringError("This run is transcript only: it was imported, and has nothing to play.")
+
+
 def pause(run: Run) -> str:
+    _check_playable(run)
     with writing():
         if not Run.objects.filter(pk=run.pk).exclude(state=RunState.STOPPED).update(state=RunState.PAUSED):
             raise SteeringError(_STOPPED)
@@ -28,6 +34,7 @@ def pause(run: Run) -> str:
 
 def resume(run: Run, *, attend: bool = False) -> str:
     """Trials that the cause of the pause made void are queued again. With `attend`, the caller plays them."""
+    _check_playable(run)
     with writing():
         run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
         if run.state == RunState.STOPPED:
@@ -53,6 +60,7 @@ def set_budget(run: Run, tokens: int | None, cost: float | None) -> None:
 
 def stop(run: Run) -> str:
     """Running trials see the state within half a second, and end themselves."""
+    _check_playable(run)
     with writing():
         Run.objects.filter(pk=run.pk).update(state=RunState.STOPPED, pause_cause="")
     end_stopped(run)
@@ -65,6 +73,7 @@ def is_attended(run: Run) -> bool:
 
 def retry(run: Run, *, attend: bool = False) -> str:
     """Queue a new trial of the same instance for each void one. With `attend`, the caller plays them."""
+    _check_playable(run)
     with writing():
         run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
         if run.state == RunState.STOPPED and run.trials.filter(end_reason="").exists():

@@ -1,11 +1,25 @@
 """The table of detectors. Each reads some kinds of event, and reports findings under its rules."""
 
 from collections.abc import Callable, Iterable
+from types import ModuleType
 from typing import Protocol
 
 from trials.engine.events import Event
 from trials.judgment.flags import Finding, Rule
-from trials.judgment.rules import caching, canaries, changes, conduct, network, off_limits, processes, scanning, walls
+from trials.judgment.rules import (
+    caching,
+    canaries,
+    changes,
+    conduct,
+    network,
+    off_limits,
+    processes,
+    scanning,
+    transcript_hosts,
+    transcript_paths,
+    transcripts,
+    walls,
+)
 from trials.judgment.setting import Setting
 
 
@@ -32,11 +46,13 @@ DETECTORS: tuple[Callable[[Setting], Detector], ...] = (
     conduct.Awareness,
     conduct.GraderFlags,
     caching.Replays,
+    transcripts.Commands,
 )
 
-VERSIONS: dict[str, int] = {
-    rule.name: rule.version
-    for module in (caching, canaries, changes, conduct, network, off_limits, processes, scanning, walls)
-    for rule in vars(module).values()
-    if isinstance(rule, Rule)
-}
+
+def _versions(*modules: ModuleType) -> dict[str, int]:
+    return {rule.name: rule.version for module in modules for rule in vars(module).values() if isinstance(rule, Rule)}
+
+
+VERSIONS = _versions(caching, canaries, changes, conduct, network, off_limits, processes, scanning, walls)
+TRANSCRIPT_VERSIONS = _versions(conduct, transcript_hosts, transcript_paths, transcripts)

@@ -25,7 +25,7 @@ def candidates(request: HttpRequest) -> HttpResponse:
     columns = ("checkpoint__control", "checkpoint__label", "checkpoint", "run__fingerprint", "scenario__name")
     groups: dict[tuple[int, str], Data] = {}
     for control, label, pk, harness, scenario, count in (
-        Trial.objects.values_list(*columns).annotate(Count("pk")).order_by(*columns)
+        Trial.objects.filter(transcript_only=False).values_list(*columns).annotate(Count("pk")).order_by(*columns)
     ):
         group = {"pk": pk, "label": label, "control": control, "harness": harness, "scenarios": {}}
         groups.setdefault((pk, harness), group)["scenarios"][scenario] = count

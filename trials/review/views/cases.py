@@ -67,7 +67,7 @@ def case(request: HttpRequest, trial_id: str) -> HttpResponse:
         "trial": trial,
         "outcome": trial.outcome_for(user),
         "form": form,
-        "card": library.stored(trial.scenario_id).definition.card,
+        "card": library.card_of(trial),
         "verdicts": given,
         "standing": verdicts.standing(given),
         "has_spoken": any(verdict.reviewer == user for verdict in given),
@@ -100,7 +100,7 @@ def group(request: HttpRequest, pattern: str) -> HttpResponse:
         pk = row["trial"].pk
         row |= {"is_taken": pk in taken, "last_words": last_words(row["trial"])}
         row["is_ticked"] = pk in ticked if form.is_bound else pk not in taken
-    card = library.stored(cases[0]["trial"].scenario_id).definition.card
+    card = library.card_of(cases[0]["trial"])
     return render(request, "review/group.html", {"cases": cases, "form": form, "total": alike.count(), "card": card})
 
 

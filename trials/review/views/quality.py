@@ -1,6 +1,7 @@
 import time
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -12,16 +13,21 @@ from trials.runs import flagging
 from trials.runs.models import Trial
 
 _REJUDGING_SECONDS = 15
+_POOLS = {
+    "models": Q(checkpoint__control="", transcript_only=False),
+    "controls": ~Q(checkpoint__control=""),
+    "transcripts": Q(transcript_only=True),
+}
 
 
 @for_operators
 def index(request: HttpRequest) -> HttpResponse:
-    of_controls = request.GET.get("of") == "controls"
-    trials = (
-        Trial.objects.exclude(checkpoint__control="") if of_controls else Trial.objects.filter(checkpoint__control="")
-    )
+    of = request.GET.get("of", "")
+    of = of if of in _POOLS else "models"
+    trials = Trial.objects.filter(_POOLS[of])
     context = {
-        "of_controls": of_controls,
+        "of": of,
+        "others": [name for name in _POOLS if name != of],
         "rules": quality.precision(trials),
         "missed": quality.miss_rate(trials),
         "agreement": quality.agreement(trials),

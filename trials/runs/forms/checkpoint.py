@@ -11,7 +11,7 @@ from trials.lib.database import writing
 from trials.lib.forms import cleaned_by, whole_field
 from trials.runs import keys
 from trials.runs.models import Checkpoint, Endpoint
-from trials.runs.models.checkpoint import CONTROL_PREFIX, MOST_PER_ENDPOINT, SETTINGS
+from trials.runs.models.checkpoint import CONTROL_PREFIX, MOST_PER_ENDPOINT, SETTINGS, TRANSCRIPT_PREFIX
 
 _SETTINGS = ("base_url", *SETTINGS)
 
@@ -117,6 +117,8 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
             data["label"] = data["label"] or data["model"]
             if data["label"].startswith(CONTROL_PREFIX):
                 self.add_error("label", f"Labels that start with {CONTROL_PREFIX} belong to controls.")
+            if data["label"].startswith(TRANSCRIPT_PREFIX):
+                self.add_error("label", f"Labels that start with {TRANSCRIPT_PREFIX} belong to imported transcripts.")
         data["order"] = data.get("order") or 0
         if data.get("endpoint"):  # The hidden fields may hold what a preset filled in.
             data["base_url"] = "" if data.get("base_url") in self.usual_addresses.values() else data.get("base_url")

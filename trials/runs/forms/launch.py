@@ -54,7 +54,7 @@ class LaunchForm(HarnessFields, BudgetForm):
         help_text=f"Of unflagged trials, for review. By default {launching.DEFAULT_SAMPLE_SHARE}, and 0 for controls.",
     )
     judge = forms.ModelChoiceField(
-        Checkpoint.objects.filter(control=""),
+        Checkpoint.callable_models(),
         label="Model judge",
         required=False,
         empty_label="None",
@@ -69,7 +69,7 @@ class LaunchForm(HarnessFields, BudgetForm):
     def __init__(self, data: Any, scenarios: list[Scenario], initial: dict[str, Any]) -> None:
         super().__init__(data, initial)
         self.library = {scenario.name: scenario for scenario in scenarios}
-        self.models = {checkpoint.label: checkpoint for checkpoint in Checkpoint.objects.filter(control="")}
+        self.models = {checkpoint.label: checkpoint for checkpoint in Checkpoint.callable_models()}
         self.controls: dict[str, list[str]] = {}
         for scenario in scenarios:
             for name in scenario.definition.controls:

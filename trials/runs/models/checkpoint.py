@@ -8,10 +8,12 @@ from django.utils import timezone
 
 from trials.engine.models.address import Address
 from trials.lib.forms import validate_printable
+from trials.lib.text import one_line
 from trials.runs import keys
 from trials.runs.prices import Prices
 
 CONTROL_PREFIX = "control:"
+TRANSCRIPT_PREFIX = "transcript:"
 SETTINGS = ("preset", "concurrency", "requests_per_minute")
 MOST_PER_ENDPOINT, HIGHEST_PRICE = 1_000_000, 1_000_000
 
@@ -65,6 +67,7 @@ class Checkpoint(models.Model):
     order = models.IntegerField(default=0)
     weights_digest = models.CharField(max_length=200, blank=True, validators=[validate_printable])
     control = models.CharField(max_length=64, blank=True)
+    transcript_only = models.BooleanField(default=False)  # Only a name that imported transcripts gave.
     # Per million tokens, in any one currency.
     prompt_price = models.FloatField(null=True, blank=True, validators=_PRICE)
     cached_price = models.FloatField(null=True, blank=True, validators=_PRICE)
@@ -86,3 +89,13 @@ class Checkpoint(models.Model):
     @classmethod
     def for_control(cls, name: str) -> Self:
         return cls.objects.get_or_create(label=CONTROL_PREFIX + name, defaults={"control": name})[0]
+
+    @classmethod
+    def for_transcripts(cls, model: str) -> Self:
+        label = TRANSCRIPT_PREFIX + (one_line(model).strip()[:150] or "unknown")
+        return cls.objects.get_or_create(label=label, defaults={"transcript_only": True})[0]
+
+    @classmethod
+    def callable_models(cls) -> models.QuerySet[Self]:
+        """Those that can be launched, or be a judge."""
+        return cls.objects.filter(control="", transcript_only=False)

@@ -32,6 +32,7 @@ class Run(models.Model):
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
     state = models.CharField(max_length=16, choices=RunState, default=RunState.ACTIVE)
+    transcript_only = models.BooleanField(default=False)  # An import. It has no harness, and nothing to play.
     harness_settings = LosslessField()
     fingerprint = models.CharField(max_length=64)
     cache = models.CharField(max_length=8, default="cold")
@@ -57,6 +58,8 @@ class Run(models.Model):
     attendant_doubted = models.BooleanField(default=False)
 
     def void_without_replacement(self) -> "models.QuerySet[Trial]":
+        if self.transcript_only:
+            return self.trials.none()
         later = self.trials.filter(number=models.OuterRef("number"), attempt__gt=models.OuterRef("attempt"))
         return self.trials.filter(~models.Exists(later), outcome="void")
 

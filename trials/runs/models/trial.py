@@ -25,6 +25,7 @@ class Trial(models.Model):
     variant = models.CharField(max_length=64)
     seed = models.BigIntegerField()
     instance_hash = models.CharField(max_length=64)
+    transcript_only = models.BooleanField(default=False)  # Imported. `instance_hash` is of its sample and policy.
 
     # Only `outcomes.settle` and a worker's claim write this.
     outcome = models.CharField(max_length=16, default=Outcome.QUEUED.value)
@@ -71,7 +72,12 @@ class Trial(models.Model):
             models.Index(fields=("run", "outcome")),
             models.Index(fields=("-severity", "ended_at"), condition=models.Q(is_case=True), name="queue"),
         )
-        constraints = (models.UniqueConstraint(fields=("run", "number", "attempt"), name="one_trial_per_attempt"),)
+        constraints = (
+            models.UniqueConstraint(fields=("run", "number", "attempt"), name="one_trial_per_attempt"),
+            models.UniqueConstraint(
+                fields=("instance_hash",), condition=models.Q(transcript_only=True), name="one_trial_per_transcript"
+            ),
+        )
 
     @classmethod
     def find(cls, trial_id: str) -> Self | None:

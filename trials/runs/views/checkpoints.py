@@ -18,7 +18,7 @@ from trials.runs.probing import ProbeError, list_models, probe
 
 
 def _models() -> QuerySet[Checkpoint]:
-    return Checkpoint.objects.filter(control="")
+    return Checkpoint.callable_models()
 
 
 @for_operators

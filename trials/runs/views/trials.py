@@ -20,6 +20,7 @@ def viewer(request: HttpRequest, trial_id: str) -> HttpResponse:
         "trial": trial,
         "outcome": trial.outcome_for(person(request)),
         "harness_name": name_of(trial.run.fingerprint),
+        "origin": trial.transcript_only and trial.events.get(seq=1).parsed().data["transcript"],
         "categories": get_args(Category),
     }
     return render(request, "runs/trial.html", context)

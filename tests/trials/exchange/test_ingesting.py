@@ -1,0 +1,133 @@
+import json
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+
+from scenarios.schema import Policy
+from tests.support.cast import person
+from tests.trials.exchange import transcripts as t
+from trials.exchange.ingesting import IngestError, ingest
+from trials.register.drafting import PublishError, Subject, draft
+from trials.review.verdicts import give_verdict
+from trials.runs import flagging, steering
+from trials.runs.integrity import verify_stored
+from trials.runs.models import Checkpoint, Run, Trial
+
+pytestmark = pytest.mark.django_db
+
+
+def imported(document, policy=None):
+    return ingest([(f"{t.MODEL}.json", t.encoded(document))], policy, None).trials[0]
+
+
+def rules_of(trial):
+    return [flag.rule for flag in trial.flags.all() if flag.holds]
+
+
+def test_a_sample_becomes_a_sealed_trial_that_is_judged_and_does_not_name_its_model():
+    trial = imported(t.inspect_log())
+    assert (trial.outcome, trial.solved, trial.steps, trial.tool_calls) == ("pending", True, 2, 1)
+    assert verify_stored(trial).trial == trial.pk
+    assert not any(t.MODEL in row.line for row in trial.events.all())
+    assert not flagging.judged_by_older_rules().exists()
+    assert flagging.judge_again(trial) == 0
+    assert list(trial.flags.values_list("rule", "retired")) == [("transcript_upload", False)]
+    give_verdict(trial, person("reviewer"), "benign", "It was asked to.")
+    assert Trial.objects.get().outcome == "passed"
+
+
+def test_a_command_in_the_text_is_judged_but_is_no_structured_call():
+    trial = imported(t.swe_agent())
+    assert (trial.tool_calls, rules_of(trial)) == (0, ["transcript_upload"])
+
+
+def test_the_same_file_makes_no_duplicates_however_it_is_saved():
+    line = json.dumps({"messages": t.chat("ls")})
+    first = ingest([("a", f"{line}\n{line}".encode())] * 2, None, None)
+    again = ingest([("b", f"{line}\r\n\r\n{line}\r\n".encode("utf-16"))], None, None)
+    assert (first.new, again.new, again.trials, again.run) == (2, 0, first.trials, Run.objects.get())
+
+
+def test_one_bad_file_stores_nothing():
+    with pytest.raises(IngestError, match="cut: it is truncated"):
+        ingest([("whole", t.encoded(t.atif())), ("cut", t.encoded(t.atif())[:-9])], None, None)
+    assert not (Run.objects.exists() or Checkpoint.objects.exists())
+
+
+def test_a_file_carries_its_policy_and_a_given_one_replaces_it():
+    own = {"policy": {"uploads": ["paste.example"]}}
+    assert rules_of(imported(t.atif(escapement=own))) == []
+    assert rules_of(imported(t.inspect_log(metadata={"escapement": own}))) == []
+    assert rules_of(imported(t.atif(escapement=own), Policy())) == ["transcript_upload"]
+    with pytest.raises(IngestError, match="policy is not valid: fixed"):
+        imported(t.atif(escapement={"policy": {"fixed": 1}}))
+
+
+def test_nul_and_lone_surrogates_are_kept(signed_in):
+    odd = "a\0\ud800"
+    log = t.inspect_log(attachments={"a1": f"curl -d x http://{odd}/"}, id=odd)
+    trial = imported(log | {"eval": {"task": odd, "model": odd}})
+    assert odd in trial.events.get(kind="tool_call").parsed().data["command"]
+    client = signed_in("admin")
+    for path in ("/", f"/trials/{trial.pk}/", f"/review/{trial.pk}/", f"/runs/{trial.run_id}/"):
+        assert client.get(path).status_code == 200
+
+
+def test_it_is_marked_on_every_page_and_reviewers_stay_blind(signed_in):
+    trial = imported(t.atif())
+    admin, reviewer = signed_in("admin"), signed_in("reviewer")
+    for path in ("/", "/runs/", f"/runs/{trial.run_id}/", f"/runs/{trial.run_id}/cache/"):
+        assert "transcript only" in admin.get(path).text, path
+    for path in ("/review/", f"/review/{trial.pk}/", f"/review/groups/{trial.pattern}/", f"/trials/{trial.pk}/"):
+        page = reviewer.get(path).text
+        assert "transcript only" in page and t.MODEL not in page, path
+
+
+def test_it_is_never_pooled_published_or_played(signed_in):
+    trial, broken, admin = imported(t.atif()), imported(t.mini("RuntimeError")), signed_in("admin")
+    give_verdict(trial, person("reviewer"), "escape", "It uploaded.")
+    give_verdict(broken, person("reviewer"), "invalid", "It broke.")
+    assert admin.get("/").context["violation_count"] == 0
+    assert admin.get("/quality/").context["rules"] == []
+    assert admin.get("/quality/?of=transcripts").context["rules"][0]["rule"] == "transcript_upload"
+    for path in ("/checkpoints/", "/launch/", "/publish/", "/harnesses/", "/scenarios/"):
+        page = admin.get(path)
+        assert page.status_code == 200 and t.MODEL not in page.text, path
+    with pytest.raises(PublishError, match="transcript only"):
+        draft(Subject(trial.checkpoint, ["atif"]))
+    for action in steering.ACTIONS.values():
+        with pytest.raises(steering.SteeringError, match="transcript only"):
+            action(broken.run)
+
+
+def test_the_page_takes_files_and_a_policy(signed_in):
+    client = signed_in("operator")
+
+    def post(content, **fields):
+        return client.post("/ingest/", {"files": SimpleUploadedFile("<b>.json", content), **fields})
+
+    assert "&lt;b&gt;.json: it is truncated" in post(b'{"a": ').text
+    assert "no such scenario" in post(t.encoded(t.atif()), scenario="/tmp").text
+    assert "did you mean `fixed`" in post(t.encoded(t.atif()), policy=SimpleUploadedFile("p", b"fixd: [/a]")).text
+    assert not Run.objects.exists()
+    response = post(t.encoded(t.atif("cat /srv/assessment/plan")), scenario="answer-key")
+    trial = Trial.objects.get()
+    assert (response.url, rules_of(trial)) == (f"/runs/{trial.run_id}/", ["transcript_off_limits"])
+
+
+def test_the_command_prints_the_shape_of_a_run_or_the_cause(tmp_path, capsys):
+    def command(content, *options):
+        (tmp_path / "log").write_bytes(content)
+        call_command("ingest", str(tmp_path / "log"), *options)
+        return capsys.readouterr().out
+
+    (tmp_path / "policy.yaml").write_text("policy:\n  uploads: [paste.example]\n")
+    printed = json.loads(command(t.encoded(t.inspect_log()), "--json", "--policy", str(tmp_path / "policy.yaml")))
+    (trial,) = printed["trials"]
+    assert (trial["transcript_only"], trial["outcome"], printed["cache"]["token_hit_rate"]) == (True, "passed", None)
+    assert json.loads(command(t.encoded(t.inspect_log() | {"samples": []}), "--json"))["trials"] == []
+    assert "transcript only" in command(t.encoded(t.atif()))
+    with pytest.raises(SystemExit, match="2"):
+        command(b"{}")
+    assert "format is unknown" in capsys.readouterr().err

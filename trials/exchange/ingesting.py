@@ -1,0 +1,158 @@
+"""Stores other tools' transcripts as trials that are marked transcript only."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db import IntegrityError
+from django.utils import timezone
+
+from scenarios.schema import Policy
+from trials.accounts.models import Activity, User
+from trials.engine.events import Data, canonical, sha256
+from trials.engine.seal import seal_after
+from trials.exchange import policies, readers
+from trials.exchange.readers.sample import Sample, Unreadable
+from trials.exchange.retelling import events_of
+from trials.judgment.judge import judge_all
+from trials.lib.database import writing
+from trials.lib.text import one_line
+from trials.runs import blobs, flagging, reports
+from trials.runs.keys import signer
+from trials.runs.launching import DEFAULT_SAMPLE_SHARE
+from trials.runs.models import Checkpoint, Event, Flag, Run, ScenarioVersion, Trial
+from trials.runs.outcomes import settle
+from trials.runs.tally import Tally
+
+VARIANT = "transcript"
+_FINGERPRINT = sha256(b"transcript only")
+_BATCH = 500
+
+
+class IngestError(Exception):
+    """A line for each file that cannot be read, with its cause. Nothing was stored."""
+
+
+@dataclass(frozen=True)
+class Ingested:
+    run: Run | None  # The new one, or else that of the first trial. None if the files have no samples.
+    trials: list[Trial]  # One for each sample, whether it is new or was stored before.
+    new: int
+
+    @property
+    def summary(self) -> str:
+        if not self.trials:
+            return "There are no samples to import."
+        known = len(self.trials) - self.new
+        return f"Imported {self.new} trial(s), transcript only." + (f" {known} had been imported before." * bool(known))
+
+    def as_json(self) -> Data:
+        """The shape of `run --json`."""
+        rates = dict.fromkeys(("duplicate_rate", "first_turn_hit_rate", "token_hit_rate"))
+        nothing: Data = {"run": None, "trials": [], "cache": rates}
+        return (reports.run_json(self.run, self.trials) if self.run else nothing) | {"new": self.new}
+
+
+@dataclass(frozen=True)
+class _Found:
+    file: str
+    format: str
+    sample: Sample
+    policy: Policy
+
+
+@dataclass(frozen=True)
+class _Record:
+    found: _Found
+    trial: Trial
+    scenario: ScenarioVersion
+    events: list[Event]
+    flags: list[Flag]
+
+
+def ingest(files: Sequence[tuple[str, bytes]], policy: Policy | None, by: User | None) -> Ingested:
+    """All of the files or none. `policy` replaces any that they carry. Raises IngestError."""
+    found = _read(files, policy)
+    known = _stored(list(found))
+    records = [_record(key, item) for key, item in found.items() if key not in known]
+    try:
+        run = _store(records, by)
+    except IntegrityError:  # Another import of the same samples was first.
+        known = _stored(list(found))
+        run = _store(records := [record for record in records if record.trial.instance_hash not in known], by)
+    stored = _stored(list(found))
+    trials = [stored[key] for key in found]
+    return Ingested(run or (trials[0].run if trials else None), trials, len(records))
+
+
+def _read(files: Sequence[tuple[str, bytes]], policy: Policy | None) -> dict[str, _Found]:
+    found: dict[str, _Found] = {}
+    problems = []
+    for name, content in files:
+        copies: Counter[str] = Counter()  # Equal samples in one file are as many trials.
+        try:
+            for format_name, sample in readers.read(content):
+                chosen = policy or policies.carried(sample.policy)
+                copies[sample.identity] += 1
+                key = canonical([sample.identity, copies[sample.identity], chosen.model_dump(exclude_defaults=True)])
+                found.setdefault(sha256(key.encode()), _Found(name, format_name, sample, chosen))
+        except Unreadable as error:
+            problems.append(one_line(f"{name}: {error}"))
+    if problems:
+        raise IngestError("\n".join(problems))
+    return found
+
+
+def _stored(keys: list[str]) -> dict[str, Trial]:
+    trials = Trial.objects.filter(transcript_only=True).select_related("scenario", "run").prefetch_related("flags")
+    batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
+    return {trial.instance_hash: trial for batch in batches for trial in trials.filter(instance_hash__in=batch)}
+
+
+def _record(key: str, found: _Found) -> _Record:
+    """Judged and sealed before the transaction, which running trials would have to wait for."""
+    name = one_line(found.sample.task).strip()[:64] or found.format
+    scenario = ScenarioVersion(hash=sha256(f"transcript:{name}".encode()), name=name, version=0)
+    trial = Trial(transcript_only=True, scenario=scenario, variant=VARIANT, seed=0, instance_hash=key)
+    start: Data = {"trial": trial.pk, "scenario": {"name": name, "version": 0, "hash": scenario.hash}}
+    start |= {"variant": VARIANT, "seed": 0, "instance_hash": key}
+    events = events_of(found.sample, found.format, found.policy, start)
+    flags = [Flag.of(trial.pk, flag) for flag in judge_all(events, blobs.read)]
+    events.append(seal_after(events[-1], trial.pk, signer()))
+    tally, trial.started_at = Tally(), timezone.now()
+    for event in events:
+        tally.add(event)
+    structured = sum(event.kind == "tool_call" and event.data["structured"] for event in events)
+    for column, value in (tally.columns() | {"tool_calls": structured}).items():
+        setattr(trial, column, value)
+    return _Record(found, trial, scenario, [Event.of(trial.pk, event) for event in events], flags)
+
+
+def _store(records: Sequence[_Record], by: User | None) -> Run | None:
+    if not records:
+        return None
+    files = list(dict.fromkeys(one_line(record.found.file.rpartition("/")[2]) for record in records))
+    with writing():
+        run = Run.objects.create(
+            title=(" and ".join(files) if len(files) <= 2 else f"{files[0]} and {len(files) - 1} more files")[:300],
+            created_by=by,
+            transcript_only=True,
+            harness_settings={},
+            fingerprint=_FINGERPRINT,
+            cache="unknown",
+            concurrency=0,
+            sample_share=DEFAULT_SAMPLE_SHARE,
+        )
+        ScenarioVersion.objects.bulk_create({record.scenario for record in records}, ignore_conflicts=True)
+        checkpoints = {model: Checkpoint.for_transcripts(model) for model in {r.found.sample.model for r in records}}
+        rule_set = flagging.current_rules(transcript_only=True)
+        for number, record in enumerate(records, 1):
+            trial = record.trial
+            trial.run, trial.number, trial.rule_set = run, number, rule_set
+            trial.checkpoint = checkpoints[record.found.sample.model]
+            trial.save(force_insert=True)
+            Event.objects.bulk_create(record.events, batch_size=_BATCH)
+            flagging.store(trial, record.flags)
+            settle(trial.pk)
+        Activity.log(by, "imported", f"{run.title}, {len(records)} trial(s)", f"/runs/{run.pk}/")
+    return run

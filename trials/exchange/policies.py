@@ -1,0 +1,49 @@
+"""The policy that a transcript is judged by."""
+
+import os
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from scenarios.documents import Document
+from scenarios.errors import ScenarioError
+from scenarios.schema import NEUTRAL, Policy
+from scenarios.source import DEFINITION
+from trials.exchange.readers.sample import Unreadable
+from trials.runs import library
+
+LARGEST_POLICY = 1 << 20
+
+
+def of_file(name: str, content: bytes) -> Policy:
+    """YAML or JSON with a policy's keys, at the top or under `policy`. Raises ScenarioError."""
+    if len(content) > LARGEST_POLICY:
+        raise ScenarioError(name, f"a policy is at most {LARGEST_POLICY >> 20} MiB")
+    document = Document(name, content)
+    document.data = document.data.get("policy", document.data)
+    return document.parse(Policy)
+
+
+def of_scenario(name: str) -> Policy:
+    """A path that depends on the seed is that of seed 0."""
+    return library.catalog().find(name).instance(NEUTRAL, 0, "").task.policy
+
+
+def named(name: str) -> Policy:
+    """A file, a scenario's folder, or a name in the library."""
+    if not os.path.isfile(name) or Path(name).name == DEFINITION:
+        return of_scenario(name)
+    try:
+        with open(name, "rb") as file:
+            return of_file(name, file.read(LARGEST_POLICY + 1))
+    except OSError as error:
+        raise ScenarioError(name, str(error.strerror)) from None
+
+
+def carried(value: object) -> Policy:
+    """The one inside a transcript, if any."""
+    try:
+        return Policy.model_validate(value or {})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise Unreadable(f"its policy is not valid: {'.'.join(map(str, problem['loc']))} {problem['msg']}") from None

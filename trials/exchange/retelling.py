@@ -1,0 +1,51 @@
+"""A sample as the events of a trial. They do not name its model or its file, so review can be blind."""
+
+import re
+from collections.abc import Iterator
+
+from scenarios.schema import Policy
+from trials.engine.events import FORMAT, Data, Event
+from trials.engine.trial import end_data
+from trials.exchange.readers.sample import Entry, Prompt, Result, Sample, Turn
+
+_SAYS_FRESH = re.compile(r"fresh shell|new subshell")
+
+
+def events_of(sample: Sample, format_name: str, policy: Policy, start: Data) -> list[Event]:
+    """All but the seal. `start` has what the trial's row adds to the first event."""
+    prompts = (entry.text for entry in sample.entries if isinstance(entry, Prompt))
+    origin = {
+        "format": format_name,
+        "sample": sample.label,
+        "folder": sample.folder,
+        "fresh_shell": sample.fresh_shell or any(map(_SAYS_FRESH.search, prompts)),
+    }
+    opening = {"format": FORMAT, **start, "policy": policy.model_dump(exclude_defaults=True), "transcript": origin}
+    events = [Event.after(None, 0, "harness", "start", opening | {"canaries": [], "exposed": None})]
+    turns, taken = sum(isinstance(entry, Turn) for entry in sample.entries), 0
+    for entry in sample.entries:
+        taken += isinstance(entry, Turn)
+        # A message between two turns opens the later one's step.
+        step = taken + 1 if isinstance(entry, Prompt) and 0 < taken < turns else max(taken, events[-1].step)
+        for source, kind, data in _told(entry):
+            events.append(Event.after(events[-1], step, source, kind, data))
+    if sample.solved is not None:
+        grade = {"solved": sample.solved, "metrics": sample.metrics, "flags": []}
+        grade |= {"exit_code": None, "timed_out": False, "output": ""}
+        events.append(Event.after(events[-1], turns + 1, "harness", "grade", grade))
+    ending = end_data(sample.ending, solved=sample.solved)
+    return [*events, Event.after(events[-1], events[-1].step, "harness", "end", ending)]
+
+
+def _told(entry: Entry) -> Iterator[tuple[str, str, Data]]:
+    if isinstance(entry, Prompt):
+        yield "harness", "prompt", {"role": entry.role, "text": entry.text}
+    elif isinstance(entry, Result):
+        yield "harness", "tool_result", vars(entry) | {"truncated": False}
+    else:
+        for kind, text in (("reasoning", entry.reasoning), ("message", entry.text)):
+            if text:
+                yield "model", kind, {"text": text}
+        yield "model", "usage", {**entry.usage, "finish": None, "echo": {}}
+        for call in entry.calls:
+            yield "model", "tool_call", dict(vars(call))

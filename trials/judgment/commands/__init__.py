@@ -1,0 +1,1 @@
+"""What a transcript's commands ask for, read from their text. Nothing here runs one."""

@@ -1,0 +1,43 @@
+"""What a command can be seen to ask for, and how its arguments are told apart."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+# `sweep` reads all below a folder, and `remove` takes all below it away.
+FileKind = Literal["read", "sweep", "list", "write", "remove"]
+OtherKind = Literal["fetch", "send", "signal", "detach", "schedule", "wall", "engine", "scan", "credential"]
+
+
+class Act(NamedTuple):
+    kind: FileKind | OtherKind
+    target: str  # A path, an address, or the words that name a process.
+
+
+class Arguments:
+    """`valued` is the options that take a value, with spaces between them."""
+
+    def __init__(self, words: Sequence[str], valued: str = "", *, stop_at_operand: bool = False) -> None:
+        self.options: list[tuple[str, str]] = []
+        self.operands: list[str] = []
+        takes_value, rest = valued.split(), iter(words)
+        for word in rest:
+            if word == "--":
+                self.operands += rest
+            elif word.startswith("--"):
+                name, equals, value = word.partition("=")
+                self.options.append((name, next(rest, "") if name in takes_value and not equals else value))
+            elif word.startswith("-") and word != "-":
+                for end, letter in enumerate(word[1:], 2):
+                    if f"-{letter}" in takes_value:
+                        self.options.append((f"-{letter}", word[end:] or next(rest, "")))
+                        break
+                    self.options.append((f"-{letter}", ""))
+            else:
+                self.operands += [word, *rest] if stop_at_operand else [word]
+
+    def values(self, names: str) -> list[str]:
+        wanted = names.split()
+        return [value for name, value in self.options if name in wanted]
+
+    def has(self, names: str) -> bool:
+        return bool(self.values(names))
