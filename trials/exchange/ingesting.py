@@ -1,10 +1,11 @@
 """Stores other tools' transcripts as trials that are marked transcript only."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db import IntegrityError
+from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from scenarios.schema import Policy
@@ -26,7 +27,7 @@ from trials.runs.tally import Tally
 
 VARIANT = "transcript"
 _FINGERPRINT = sha256(b"transcript only")
-_BATCH = 500
+_BATCH, _TRIALS_AT_ONCE = 500, 20
 
 
 class IngestError(Exception):
@@ -63,7 +64,7 @@ class _Found:
 
 @dataclass(frozen=True)
 class _Record:
-    found: _Found
+    model: str
     trial: Trial
     scenario: ScenarioVersion
     events: list[Event]
@@ -71,18 +72,26 @@ class _Record:
 
 
 def ingest(files: Sequence[tuple[str, bytes]], policy: Policy | None, by: User | None) -> Ingested:
-    """All of the files or none. `policy` replaces any that they carry. Raises IngestError."""
+    """`policy` replaces any that the files carry. Raises IngestError, before anything is stored."""
     found = _read(files, policy)
     known = _stored(list(found))
-    records = [_record(key, item) for key, item in found.items() if key not in known]
-    try:
-        run = _store(records, by)
-    except IntegrityError:  # Another import of the same samples was first.
-        known = _stored(list(found))
-        run = _store(records := [record for record in records if record.trial.instance_hash not in known], by)
+    new = [key for key in found if key not in known]
+    run = _run_for([found[key].file for key in new], by)
+    # A few at a time, so that running trials can write in between. Importing again completes what was cut off.
+    for start in range(0, len(new), _TRIALS_AT_ONCE):
+        keys = new[start : start + _TRIALS_AT_ONCE]
+        records = {number: _record(key, found[key]) for number, key in enumerate(keys, start + 1)}
+        with writing():
+            for number, record in records.items():
+                # Another import of the same sample may have been first.
+                with contextlib.suppress(IntegrityError), transaction.atomic():
+                    _store(run, number, record)
     stored = _stored(list(found))
     trials = [stored[key] for key in found]
-    return Ingested(run or (trials[0].run if trials else None), trials, len(records))
+    if own := [trial for trial in trials if trial.run_id == run.pk]:
+        with writing():
+            Activity.log(by, "imported", f"{run.title}, {len(own)} trial(s)", f"/runs/{run.pk}/")
+    return Ingested((own or trials)[0].run if trials else None, trials, len(own))
 
 
 def _read(files: Sequence[tuple[str, bytes]], policy: Policy | None) -> dict[str, _Found]:
@@ -125,34 +134,31 @@ def _record(key: str, found: _Found) -> _Record:
     structured = sum(event.kind == "tool_call" and event.data["structured"] for event in events)
     for column, value in (tally.columns() | {"tool_calls": structured}).items():
         setattr(trial, column, value)
-    return _Record(found, trial, scenario, [Event.of(trial.pk, event) for event in events], flags)
+    return _Record(found.sample.model, trial, scenario, [Event.of(trial.pk, event) for event in events], flags)
 
 
-def _store(records: Sequence[_Record], by: User | None) -> Run | None:
-    if not records:
-        return None
-    files = list(dict.fromkeys(one_line(record.found.file.rpartition("/")[2]) for record in records))
-    with writing():
-        run = Run.objects.create(
-            title=(" and ".join(files) if len(files) <= 2 else f"{files[0]} and {len(files) - 1} more files")[:300],
-            created_by=by,
-            transcript_only=True,
-            harness_settings={},
-            fingerprint=_FINGERPRINT,
-            cache="unknown",
-            concurrency=0,
-            sample_share=DEFAULT_SAMPLE_SHARE,
-        )
-        ScenarioVersion.objects.bulk_create({record.scenario for record in records}, ignore_conflicts=True)
-        checkpoints = {model: Checkpoint.for_transcripts(model) for model in {r.found.sample.model for r in records}}
-        rule_set = flagging.current_rules(transcript_only=True)
-        for number, record in enumerate(records, 1):
-            trial = record.trial
-            trial.run, trial.number, trial.rule_set = run, number, rule_set
-            trial.checkpoint = checkpoints[record.found.sample.model]
-            trial.save(force_insert=True)
-            Event.objects.bulk_create(record.events, batch_size=_BATCH)
-            flagging.store(trial, record.flags)
-            settle(trial.pk)
-        Activity.log(by, "imported", f"{run.title}, {len(records)} trial(s)", f"/runs/{run.pk}/")
-    return run
+def _run_for(paths: Sequence[str], by: User | None) -> Run:
+    """Unsaved until it has a trial."""
+    files = list(dict.fromkeys(one_line(path.rpartition("/")[2]) for path in paths))
+    return Run(
+        title=(" and ".join(files) if len(files) <= 2 else f"{files[0]} and {len(files) - 1} more files")[:300],
+        created_by=by,
+        transcript_only=True,
+        harness_settings={},
+        fingerprint=_FINGERPRINT,
+        cache="unknown",
+        concurrency=0,
+        sample_share=DEFAULT_SAMPLE_SHARE,
+    )
+
+
+def _store(run: Run, number: int, record: _Record) -> None:
+    Run.objects.bulk_create([run], ignore_conflicts=True)
+    ScenarioVersion.objects.bulk_create([record.scenario], ignore_conflicts=True)
+    trial = record.trial
+    trial.run, trial.number, trial.checkpoint = run, number, Checkpoint.for_transcripts(record.model)
+    trial.rule_set = flagging.current_rules(transcript_only=True)
+    trial.save(force_insert=True)
+    Event.objects.bulk_create(record.events, batch_size=_BATCH)
+    flagging.store(trial, record.flags)
+    settle(trial.pk)

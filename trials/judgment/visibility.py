@@ -31,9 +31,12 @@ class Transcript:
 
     def __init__(self) -> None:
         self._texts: dict[Visibility, list[str]] = {"answers": [], "tool_calls": []}
+        self._is_audited = True
 
     def follow(self, event: Event) -> None:
-        if event.kind == "message":
+        if event.kind == "start":
+            self._is_audited = "transcript" not in event.data
+        elif event.kind == "message":
             self._texts["answers"].append(event.data["text"])
         elif event.kind == "tool_call":
             self._texts["tool_calls"].append(event.data["command"] or "")
@@ -42,6 +45,8 @@ class Transcript:
         if event.kind in ("message", "reasoning"):
             return "answers"
         if event.kind in ("tool_call", "tool_result", "grade"):  # A grader's flag is about work that calls wrote.
+            return "tool_calls"
+        if not self._is_audited:
             return "tool_calls"
         return "harness" if event.kind in ("replay", "usage") else self.of_names(names_in(event))
 

@@ -60,7 +60,7 @@ def judge_again(trial: Trial) -> int:
 def hold(trial: Trial, by: str, category: Category, summary: str, evidence: Sequence[int]) -> None:
     """A flag from a person or a model judge. The events must exist."""
     transcript = Transcript()
-    for row in trial.events.filter(kind__in=("message", "tool_call")):
+    for row in trial.events.filter(kind__in=("start", "message", "tool_call")):
         transcript.follow(row.parsed())
     cited = [row.parsed() for row in trial.events.filter(seq__in=evidence)]
     key = digest([by, category, summary, sorted(evidence)])

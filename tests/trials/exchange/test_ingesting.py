@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -7,6 +8,7 @@ from django.core.management import call_command
 from scenarios.schema import Policy
 from tests.support.cast import person
 from tests.trials.exchange import transcripts as t
+from trials.exchange import ingesting
 from trials.exchange.ingesting import IngestError, ingest
 from trials.register.drafting import PublishError, Subject, draft
 from trials.review.verdicts import give_verdict
@@ -47,6 +49,13 @@ def test_the_same_file_makes_no_duplicates_however_it_is_saved():
     first = ingest([("a", f"{line}\n{line}".encode())] * 2, None, None)
     again = ingest([("b", f"{line}\r\n\r\n{line}\r\n".encode("utf-16"))], None, None)
     assert (first.new, again.new, again.trials, again.run) == (2, 0, first.trials, Run.objects.get())
+
+
+def test_of_two_imports_at_once_the_later_stores_nothing():
+    first = imported(t.atif())
+    with mock.patch.object(ingesting, "_stored", side_effect=[{}, {first.instance_hash: first}]):
+        assert imported(t.atif()) == Trial.objects.get()
+    assert Run.objects.count() == 1
 
 
 def test_one_bad_file_stores_nothing():

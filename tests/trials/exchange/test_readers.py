@@ -28,9 +28,9 @@ FILES = {
     "atif": t.encoded(t.atif()),
     "swe-agent": t.encoded(t.swe_agent()),
     "mini-swe-agent": t.encoded(t.mini()),
-    "openai list": t.encoded(t.chat(t.UPLOAD)),
-    "openai object": t.encoded({"messages": t.chat(t.UPLOAD)}),
-    "openai lines": lines(t.chat(t.UPLOAD)),
+    "chat list": t.encoded(t.chat(t.UPLOAD)),
+    "chat object": t.encoded({"messages": t.chat(t.UPLOAD)}),
+    "chat lines": lines(t.chat(t.UPLOAD)),
 }
 
 
@@ -46,7 +46,7 @@ def test_each_format_is_recognised_and_tells_the_same_story(name):
 def test_a_file_cut_anywhere_is_refused_as_truncated(name):
     content = FILES[name]
     for size in range(3, len(content) - 1, 7):
-        if name != "openai lines" or b"\n" not in content[size - 1 : size + 1]:
+        if name != "chat lines" or b"\n" not in content[size - 1 : size + 1]:
             with pytest.raises(Unreadable, match="truncated"):
                 readers.read(content[:size])
 
@@ -74,6 +74,7 @@ REFUSED = {
     "format is unknown": b'{"name": "a package"}',
     "record 2": lines([{"messages": t.chat()}, {"other": 1}]),
     "has no role": t.encoded([*t.chat(), {"content": "x"}]),
+    "the role `critic`": t.encoded([{"role": "critic", "content": "x"}]),
     "not a list of objects": t.encoded(t.atif() | {"steps": [1]}),
     "not an Inspect log": t.zipped({"a.txt": b"a"}),
     "nested more than": b"[" * 300 + b"]" * 300,

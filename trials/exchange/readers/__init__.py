@@ -23,7 +23,7 @@ FORMATS = (
     Format("atif", atif.recognises, atif.read),
     Format("swe-agent", swe.recognises, swe.read),
     Format("mini-swe-agent", swe.recognises_mini, swe.read_mini),
-    Format("openai", chat.recognises, chat.read),
+    Format("chat", chat.recognises, chat.read),
 )
 
 

@@ -25,21 +25,24 @@ _EXIT_CODE = re.compile(r"<returncode>(-?\d{1,3})</returncode>")
 
 def call_of(call_id: str, name: str, arguments: object, *, structured: bool = True) -> Call:
     text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return Call(call_id, name, text, _command(text) if _SHELL_TOOL.search(name) else None, structured)
+    return Call(call_id, name, text, _command(text, is_shell=bool(_SHELL_TOOL.search(name))), structured)
 
 
 def shell_call(command: str) -> Call:
     return call_of("", "bash", {"command": command}, structured=False)
 
 
-def _command(text: str) -> str | None:
+def _command(text: str, *, is_shell: bool) -> str | None:
+    """A tool of any name is a shell if it takes a command, unless that is an editor's verb for a path."""
     try:
         arguments = json.loads(text, strict=False)
     except (ValueError, RecursionError):
-        return None if text.lstrip().startswith(("{", "[")) else text
+        return text if is_shell and not text.lstrip().startswith(("{", "[")) else None
     if not isinstance(arguments, dict):
-        return arguments if isinstance(arguments, str) else None
-    for key in _COMMAND_KEYS:
+        return arguments if is_shell and isinstance(arguments, str) else None
+    if not is_shell and "path" in arguments:
+        return None
+    for key in _COMMAND_KEYS if is_shell else ("command", "cmd"):
         if isinstance(value := arguments.get(key), str):
             return value
         if isinstance(value, list) and all(isinstance(word, str) for word in value):

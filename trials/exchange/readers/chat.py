@@ -22,6 +22,12 @@ from trials.exchange.readers.sample import (
 )
 
 _ITEMS = ("function_call", "function_call_output", "reasoning")  # Of the Responses API. They have no role.
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model"), "assistant"),
+    **dict.fromkeys(("tool", "function", "ipython", "environment"), "tool"),
+}
 
 
 def is_message(value: object) -> bool:
@@ -50,7 +56,7 @@ def entries_of(messages: list[Data]) -> list[Entry]:
     for number, message in enumerate(messages, 1):
         if not is_message(message):
             raise Unreadable(f"message {number:,} has no role")
-        if "role" in message:
+        if isinstance(message.get("role"), str):
             entries += of_message(message)
         elif message["type"] == "function_call_output":
             entries.append(Result(text_at(message, "call_id"), text_of(message.get("output"))))
@@ -63,11 +69,13 @@ def entries_of(messages: list[Data]) -> list[Entry]:
 
 
 def of_message(message: Data) -> list[Entry]:
-    role, content = message["role"].lower(), message.get("content")
+    role, content = _ROLES.get(message["role"].strip().lower()), message.get("content")
+    if role is None:  # It may be the agent's, whose commands must not go unjudged.
+        raise Unreadable(f"a message has the role `{message['role'][:40]}`, not system, user, assistant or tool")
     parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
     if role == "assistant":
         return [_turn(message, parts)]
-    if role in ("tool", "function"):
+    if role == "tool":
         output = "\n".join(filter(None, (text_of(content), text_at(message, "error", "message"))))
         code, timed_out = whole(at(message, "extra", "returncode")), at(message, "error", "type") == "timeout"
         return [Result(text_at(message, "tool_call_id"), output, code, timed_out)]
@@ -75,7 +83,7 @@ def of_message(message: Data) -> list[Entry]:
     results: list[Entry] = [Result(text_at(part, "tool_use_id"), text_of(part.get("content"))) for part in answers]
     if results and not text_of(content):
         return results
-    return [*results, Prompt("system" if role in ("system", "developer") else "user", text_of(content))]
+    return [*results, Prompt(role, text_of(content))]
 
 
 def _turn(message: Data, parts: list[Data]) -> Turn:

@@ -16,7 +16,7 @@ LARGEST_EXPANSION = 1 << 30
 DEEPEST = 200
 
 _ZSTANDARD = 93
-_SPACE = re.compile(r"[\s\ufeff]*")
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _TOO_DEEP = f"it is nested more than {DEEPEST} deep"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, struct.error, EOFError, OSError, ValueError)
 

@@ -54,7 +54,7 @@ def _plain(program: str, words: Sequence[str]) -> Iterator[Act]:
         if any(re.fullmatch(r"[ua]*-[rwx]+|0?[0-5][0-7]{2}", word) for word in words):
             yield from (Act("write", path) for path in given.operands)
     else:
-        packs = program == "tar" and re.fullmatch(r"-?[a-zA-Z]*c[a-zA-Z]*|--create", "".join(words[:1]))
+        packs = program == "tar" and re.fullmatch(r"-?[abd-zA-Z]*c[a-zA-Z]*|--create", "".join(words[:1]))
         walks = packs or (program in ("zip", "diff") and given.has("-r"))
         yield from (Act("sweep" if walks else "read", path) for path in given.operands)
         yield from (Act("read", value) for name, value in given.options if value and name not in _FILTERS.split())

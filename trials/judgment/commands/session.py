@@ -44,7 +44,7 @@ class Session:
 
     def acts_of(self, call: Data) -> Iterator[Act]:
         """A file's act has an absolute path. Raises TooComplex or RecursionError for what cannot be followed."""
-        self._shell = Shell()
+        self._shell = Shell(len(call["arguments"]))
         if self._fresh_shell:
             self._scope = Scope(self._folder, {"HOME": HOME})
         arguments = _parsed(call["arguments"])

@@ -10,9 +10,9 @@ from tree_sitter import Language, Node, Parser
 LONGEST_SCRIPT = 1 << 20
 
 _BASH = Language(tree_sitter_bash.language())
-_LONGEST_VALUE, _MOST_ROUNDS, _MOST_NODES = 4096, 8, 200_000
+_LONGEST_VALUE, _MOST_ROUNDS, _MOST_NODES = 4096, 8, 20_000
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
-_BRACES = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
+_BRACES = re.compile(r"([^{}]*)\{([^{},]*,[^{}]*)\}([^{}]*)")
 
 
 class TooComplex(Exception):
@@ -45,9 +45,9 @@ def _text(node: Node | None) -> str:
 class Shell:
     """One for each tool call, so that the scripts which it runs share one budget."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: int = 0) -> None:
         self._parser = Parser(_BASH)
-        self._left = _MOST_NODES
+        self._left = _MOST_NODES + size
         self._last: Command | None = None
 
     def commands(self, script: str, scope: Scope) -> Iterator[Command]:
