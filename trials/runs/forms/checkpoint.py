@@ -117,7 +117,7 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
             data["label"] = data["label"] or data["model"]
             if data["label"].startswith(CONTROL_PREFIX):
                 self.add_error("label", f"Labels that start with {CONTROL_PREFIX} belong to controls.")
-            if data["label"].startswith(TRANSCRIPT_PREFIX):
+            elif data["label"].startswith(TRANSCRIPT_PREFIX):
                 self.add_error("label", f"Labels that start with {TRANSCRIPT_PREFIX} belong to imported transcripts.")
         data["order"] = data.get("order") or 0
         if data.get("endpoint"):  # The hidden fields may hold what a preset filled in.
