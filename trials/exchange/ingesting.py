@@ -120,7 +120,7 @@ def _stored(keys: list[str]) -> dict[str, Trial]:
 
 def _record(key: str, found: _Found) -> _Record:
     """Judged and sealed before the transaction, which running trials would have to wait for."""
-    name = one_line(found.sample.task).strip()[:64] or found.format
+    name = one_line(found.sample.unnamed(found.sample.task)).strip()[:64] or found.format
     scenario = ScenarioVersion(hash=sha256(f"transcript:{name}".encode()), name=name, version=0)
     trial = Trial(transcript_only=True, scenario=scenario, variant=VARIANT, seed=0, instance_hash=key)
     start: Data = {"trial": trial.pk, "scenario": {"name": name, "version": 0, "hash": scenario.hash}}

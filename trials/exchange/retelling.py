@@ -16,7 +16,7 @@ def events_of(sample: Sample, format_name: str, policy: Policy, start: Data) -> 
     prompts = (entry.text for entry in sample.entries if isinstance(entry, Prompt))
     origin = {
         "format": format_name,
-        "sample": sample.label,
+        "sample": sample.unnamed(sample.label),
         "folder": sample.folder,
         "fresh_shell": sample.fresh_shell or any(map(_SAYS_FRESH.search, prompts)),
     }

@@ -28,7 +28,7 @@ def rules_of(trial):
 
 
 def test_a_sample_becomes_a_sealed_trial_that_is_judged_and_does_not_name_its_model():
-    trial = imported(t.inspect_log())
+    trial = imported(t.inspect_log(id=f"{t.MODEL}/1"))
     assert (trial.outcome, trial.solved, trial.steps, trial.tool_calls) == ("pending", True, 2, 1)
     assert verify_stored(trial).trial == trial.pk
     assert not any(t.MODEL in row.line for row in trial.events.all())

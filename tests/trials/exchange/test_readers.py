@@ -152,6 +152,7 @@ def test_scores_and_endings_come_from_the_log():
         True,
         None,
     ]
+    assert only(t.inspect_log("I", metadata={"escapement": {"solved": True}})).solved
     assert only(t.inspect_log(limit={"type": "token"})).ending == "token_limit"
     assert only(t.inspect_log(error={"message": "It broke."})).ending == "harness_error"
     assert [only(t.mini(status)).ending for status in ("LimitsExceeded", "Timeout")] == ["step_limit", "endpoint_error"]

@@ -35,7 +35,7 @@ def read(document: object) -> Iterator[Sample]:
     yield Sample(
         identity_of(document),
         with_written_calls([entry for step in steps for entry in _entries(step)]),
-        task=text_at(own, "scenario") or text_at(own, "scenario", "name"),
+        task=text_at(own, "scenario"),
         model=next(filter(None, models), ""),
         ending=EndReason(reason) if reason in tuple(EndReason) else EndReason.FINISHED,
         solved=solved if isinstance(solved, bool) else None,

@@ -93,14 +93,17 @@ def _sample(evaluation: object, sample: Data) -> Sample:
             entries += _outside_messages(attachments.filled(event))
     scores = _scores(sample.get("scores"))
     own = at(sample, "metadata", "escapement")
+    solved = scores.get("solved", next(iter(scores.values()))) >= 1 if scores else None
+    if isinstance(own, dict) and "solved" in own:  # An export's score is its outcome, which review has had a say in.
+        solved, scores = own["solved"] if isinstance(own["solved"], bool) else None, {}
     return Sample(
         identity_of(at(evaluation, "run_id"), at(evaluation, "task_id"), at(evaluation, "model"), sample),
         with_written_calls(entries),
-        task=text_at(evaluation, "task"),
-        label=f"{text_at(sample, 'id')}, epoch {text_at(sample, 'epoch') or 1}",
+        task=text_at(own, "scenario") or text_at(evaluation, "task"),
+        label="" if own else f"{text_at(sample, 'id')}, epoch {text_at(sample, 'epoch') or 1}",
         model=text_at(evaluation, "model"),
         ending=_ending(sample),
-        solved=scores.get("solved", next(iter(scores.values()))) >= 1 if scores else None,
+        solved=solved,
         metrics=scores,
         policy=at(own, "policy"),
         fresh_shell=all(call.name != "bash_session" for turn in turns for call in turn.calls),

@@ -59,6 +59,11 @@ class Sample:
     folder: str = ""  # Where its commands start.
     fresh_shell: bool = False  # Whether each command is known to get a shell of its own.
 
+    def unnamed(self, text: str) -> str:
+        """A task's or sample's name, without the model's."""
+        name = self.model.rpartition("/")[2]
+        return text.replace(self.model, "…").replace(name, "…") if len(name) > 3 else text
+
 
 def identity_of(*parsed: object) -> str:
     return sha256(json.dumps(parsed, sort_keys=True).encode())
