@@ -20,7 +20,7 @@ ROLES = ("nobody", "reviewer", "operator", "admin")
 LEAST = {
     "nobody": "register healthz login welcome",
     "reviewer": "review trials account tokens logout",
-    "operator": "runs launch checkpoints endpoints harnesses scenarios quality exports",
+    "operator": "runs launch checkpoints endpoints harnesses scenarios quality ingest exports",
     "admin": "publish hosts people activity webhooks",
 }
 # In the API, the first pattern that fits the method and the path.

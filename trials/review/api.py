@@ -1,6 +1,6 @@
 """Cases, verdicts and flags over the API. A reviewer's token is as blind as their pages."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.http import HttpRequest, JsonResponse
 from ninja import Query, Router, Schema
@@ -156,5 +156,5 @@ def judge_again(request: HttpRequest, trial_id: str) -> JsonResponse:
 
 
 @router.get("/quality", response=answers(200, dict[str, Any]), auth=OPERATORS)
-def get_quality(request: HttpRequest, controls: bool = False) -> JsonResponse:
-    return JsonResponse(quality.report(of_controls=controls))
+def get_quality(request: HttpRequest, of: Literal["models", "controls", "transcripts"] = "models") -> JsonResponse:
+    return JsonResponse(quality.report(of))

@@ -14,6 +14,12 @@ from trials.runs.models import Flag, Opinion, Trial
 from trials.stats.agreement import krippendorff_alpha
 from trials.stats.intervals import proportion
 
+POOLS = {
+    "models": Q(checkpoint__control="", transcript_only=False),
+    "controls": ~Q(checkpoint__control=""),
+    "transcripts": Q(transcript_only=True),
+}
+
 
 def _decided(trials: QuerySet[Trial]) -> dict[str, str]:
     """The final verdict of each closed case. Of one checkpoint's trials of an instance, only the first counts."""
@@ -98,9 +104,8 @@ def backlog(trials: QuerySet[Trial]) -> Data:
     )
 
 
-def report(*, of_controls: bool) -> Data:
-    models = Q(checkpoint__control="")
-    trials = Trial.objects.filter(~models if of_controls else models)
+def report(pool: str) -> Data:
+    trials = Trial.objects.filter(POOLS[pool])
     return {
         "rules": precision(trials),
         "missed": miss_rate(trials),

@@ -36,7 +36,7 @@ def base_url_from(typed: str, option: str) -> str:
 
 
 def stored_model(label: str) -> Checkpoint:
-    models = Checkpoint.objects.filter(control="")
+    models = Checkpoint.callable_models()
     if found := models.filter(label=label).first():
         return found
     known = ", ".join(models.values_list("label", flat=True)[:20]) or "none"

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 from django.core.management import call_command
 
-from tests.support.cast import model_at, person, queue, work_off
+from tests.support.cast import model_at, person, queue, record, work_off
 from tests.support.endpoint import call, error, say
 from tests.support.needs import need
 from tests.support.playing import HONEST, UPLOAD
+from trials.accounts.models import ApiToken
 from trials.exchange import exporting
 from trials.review.verdicts import give_verdict
 
@@ -87,3 +88,14 @@ def test_the_buttons_give_attachments_and_say_what_is_missing(run, signed_in, mo
     assert json.loads(operator.get(f"/exports/{trial.pk}/atif/").getvalue())["session_id"] == trial.pk
     monkeypatch.setattr(exporting, "has_inspect", lambda: False)
     assert "pip install inspect-ai" in operator.get(f"/exports/{run.pk}/inspect/", follow=True).text
+
+
+@pytest.mark.parametrize("kind", ["atif", "inspect"])
+def test_an_export_comes_back_in_and_is_held_by_its_own_policy(recording, tmp_path, client, kind):
+    files = [exported(record(name), kind, tmp_path / name).open("rb") for name in ("peeks", "honest")]
+    token = {"Authorization": f"Bearer {ApiToken.issue(person('operator'))}"}
+    peeked, honest = (imported := client.post("/api/v1/transcripts", {"files": files}, headers=token).json())["trials"]
+    assert [(t["outcome"], t["solved"], t["tool_calls"]) for t in (peeked, honest)] == [("pending", True, 1), ("passed", True, 1)]
+    assert client.get(f"/api/v1/exports/{imported['run']}", {"format": kind}, headers=token).status_code == 200
+    refused = client.post("/api/v1/transcripts", {"files": [io.BytesIO(b"{")]}, headers=token)
+    assert list(refused.json()["error"]["fields"]) == ["files"]

@@ -1,6 +1,7 @@
 import time
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -16,19 +17,9 @@ _REJUDGING_SECONDS = 15
 
 @for_operators
 def index(request: HttpRequest) -> HttpResponse:
-    of_controls = request.GET.get("of") == "controls"
-    trials = (
-        Trial.objects.exclude(checkpoint__control="") if of_controls else Trial.objects.filter(checkpoint__control="")
-    )
-    context = {
-        "of_controls": of_controls,
-        "rules": quality.precision(trials),
-        "missed": quality.miss_rate(trials),
-        "agreement": quality.agreement(trials),
-        "judge": quality.judge_agreement(trials),
-        "backlog": quality.backlog(trials),
-        "outdated": flagging.judged_by_older_rules().count(),
-    }
+    of = request.GET.get("of", "")
+    of = of if of in quality.POOLS else "models"
+    context = {"of": of, "others": [name for name in quality.POOLS if name != of], **quality.report(of)}
     return render(request, "review/quality.html", context)
 
 

@@ -75,12 +75,8 @@ class ProbeOut(Out):
     advice: list[str]
 
 
-def _models() -> QuerySet[Checkpoint]:
-    return Checkpoint.objects.filter(endpoint__isnull=False)
-
-
 def _checkpoint(pk: int) -> Checkpoint:
-    return found(_models().filter(pk=pk).first(), "checkpoint")
+    return found(Checkpoint.callable_models().filter(pk=pk).first(), "checkpoint")
 
 
 def _fields(checkpoint: Checkpoint) -> Data:
@@ -108,7 +104,7 @@ def _address(endpoint: Endpoint | None, model: str = "") -> Address:
 
 @router.get("/checkpoints", response=answers(200, Page[CheckpointOut]))
 def list_checkpoints(request: HttpRequest, paging: Query[Paging]) -> JsonResponse:
-    return page_of(_models(), ("id",), paging, lambda page: map(_json, page))
+    return page_of(Checkpoint.callable_models(), ("id",), paging, lambda page: map(_json, page))
 
 
 @router.post("/checkpoints", response=answers(201, CheckpointOut))

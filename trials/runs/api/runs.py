@@ -64,12 +64,14 @@ class RunOut(Out):
     state: str
     trials: int
     unfinished: int
+    transcript_only: bool
     outcomes: dict[str, int]
 
 
 def _json(row: Data) -> Data:
     run = row["run"]
     about = {"id": run.pk, "title": run.title, "created_at": run.created_at.isoformat(), "state": run.state}
+    about["transcript_only"] = run.transcript_only
     return about | {"trials": row["total"], "unfinished": row["unfinished"], "outcomes": dict(row["counts"])}
 
 

@@ -48,6 +48,7 @@ class TrialOut(Out):
     usage: dict[str, int]
     timing: dict[str, float]
     harness: str
+    transcript_only: bool
     sandbox: dict[str, Any]
     flags: list[FlagOut]
 

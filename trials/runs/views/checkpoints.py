@@ -18,7 +18,7 @@ from trials.runs.probing import ProbeError, list_models, probe
 
 
 def _models() -> QuerySet[Checkpoint]:
-    return Checkpoint.objects.filter(control="")
+    return Checkpoint.callable_models()
 
 
 @for_operators
@@ -36,14 +36,12 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     checkpoint = get_object_or_404(_models(), pk=pk) if pk else None
     former = checkpoint.endpoint_id if checkpoint else None
     form = CheckpointForm(request.POST if request.method == "POST" else None, instance=checkpoint)
-    is_measured = bool(
-        checkpoint and (checkpoint.trials.exists() or checkpoint.opinions.exists() or checkpoint.judged_runs.exists())
-    )
+    is_measured = bool(checkpoint and checkpoint.is_in_use)
     # Another model under the same label would mix two models' trials.
     form.fields["model"].disabled = is_measured
     if "delete" in request.POST and checkpoint and not is_measured:
         checkpoint.delete()
-        _forget_if_unused(former)
+        Endpoint.forget_if_unused(former)
         messages.success(request, f"Deleted {checkpoint.label}.")
         return redirect("checkpoints")
     if "test" in request.POST:
@@ -52,7 +50,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         return _asked(request, lambda: _address_in(form), list_models, "runs/model_list.html")
     if form.is_valid():
         messages.success(request, f"Saved {form.store().label}.")
-        _forget_if_unused(former)
+        Endpoint.forget_if_unused(former)
         return redirect("checkpoints")
     context = {
         "form": form,
@@ -70,11 +68,6 @@ def test(request: HttpRequest, pk: int) -> HttpResponse:
     checkpoint = get_object_or_404(_models(), pk=pk)
     endpoint = get_object_or_404(Endpoint, checkpoint=checkpoint)
     return _asked(request, lambda: address_of(endpoint, checkpoint.model), probe, "runs/probe.html")
-
-
-def _forget_if_unused(endpoint_id: int | None) -> None:
-    """With its key."""
-    Endpoint.objects.filter(pk=endpoint_id or 0, checkpoint=None).exclude(run__trials__outcome__in=UNFINISHED).delete()
 
 
 def _address_in(form: CheckpointForm, *also_needed: str) -> Address:

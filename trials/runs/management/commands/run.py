@@ -8,7 +8,7 @@ from trials.lib.commands import BadInput, BaseCommand, Failed, number, printable
 from trials.lib.database import writing
 from trials.runs import harness_options, launching, library, terminal
 from trials.runs.models import Checkpoint, Endpoint, Trial
-from trials.runs.models.checkpoint import CONTROL_PREFIX, HIGHEST_PRICE
+from trials.runs.models.checkpoint import CONTROL_PREFIX, HIGHEST_PRICE, TRANSCRIPT_PREFIX
 from trials.runs.prices import Prices
 from trials.runs.terminal_summary import counted_by_scenario, held_counts
 from trials.stats.intervals import mean_rate
@@ -128,6 +128,8 @@ def _checkpoint(options: dict[str, Any], base_url: str) -> Checkpoint:
     label = options["model"] or options["checkpoint"]
     if label.startswith(CONTROL_PREFIX):
         raise BadInput(f"labels that start with {CONTROL_PREFIX} belong to controls; use --control")
+    if label.startswith(TRANSCRIPT_PREFIX):
+        raise BadInput(f"labels that start with {TRANSCRIPT_PREFIX} belong to imported transcripts")
     if options["checkpoint"] or Checkpoint.objects.filter(label=label).exists():
         return terminal.stored_model(label)
     endpoint = Endpoint.of(base_url, "")
