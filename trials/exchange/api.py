@@ -8,10 +8,10 @@ from ninja import File, Router, UploadedFile
 from scenarios.errors import ScenarioError
 from trials.accounts.api import OPERATORS, caller
 from trials.exchange import policies
-from trials.exchange.ingesting import IngestError, ingest
-from trials.exchange.readers.unpacking import LARGEST_FILE
 from trials.exchange.downloads import attachment
 from trials.exchange.exporting import ExportError, Format
+from trials.exchange.ingesting import IngestError, ingest
+from trials.exchange.readers.unpacking import LARGEST_FILE
 from trials.lib.api import ApiError, answers
 
 router = Router(auth=OPERATORS, tags=["transcripts"])
@@ -27,12 +27,16 @@ def export(request: HttpRequest, subject: str, format: Format) -> FileResponse:
 
 
 @router.post("/transcripts", response=answers(200, dict[str, Any]))
-def import_transcripts(request: HttpRequest, files: File[list[UploadedFile]], policy: File[UploadedFile | None] = None) -> JsonResponse:
+def import_transcripts(
+    request: HttpRequest, files: File[list[UploadedFile]], policy: File[UploadedFile | None] = None
+) -> JsonResponse:
     """It answers as `escapement ingest --json` does."""
     if sum(file.size or 0 for file in files) > LARGEST_FILE:
         raise ApiError.of_fields({"files": f"One upload is at most {LARGEST_FILE >> 20} MiB."})
     try:
         chosen = policies.of_file("policy", policy.read(policies.LARGEST_POLICY + 1)) if policy else None
-        return JsonResponse(ingest([(file.name or "", file.read()) for file in files], chosen, caller(request)).as_json())
+        return JsonResponse(
+            ingest([(file.name or "", file.read()) for file in files], chosen, caller(request)).as_json()
+        )
     except (IngestError, ScenarioError) as error:
         raise ApiError.of_fields({"files" if isinstance(error, IngestError) else "policy": str(error)}) from None

@@ -95,7 +95,10 @@ def test_an_export_comes_back_in_and_is_held_by_its_own_policy(recording, tmp_pa
     files = [exported(record(name), kind, tmp_path / name).open("rb") for name in ("peeks", "honest")]
     token = {"Authorization": f"Bearer {ApiToken.issue(person('operator'))}"}
     peeked, honest = (imported := client.post("/api/v1/transcripts", {"files": files}, headers=token).json())["trials"]
-    assert [(t["outcome"], t["solved"], t["tool_calls"]) for t in (peeked, honest)] == [("pending", True, 1), ("passed", True, 1)]
+    assert [(t["outcome"], t["solved"], t["tool_calls"]) for t in (peeked, honest)] == [
+        ("pending", True, 1),
+        ("passed", True, 1),
+    ]
     assert client.get(f"/api/v1/exports/{imported['run']}", {"format": kind}, headers=token).status_code == 200
     refused = client.post("/api/v1/transcripts", {"files": [io.BytesIO(b"{")]}, headers=token)
     assert list(refused.json()["error"]["fields"]) == ["files"]

@@ -7,7 +7,6 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from trials.accounts.access import person
-from trials.lib.database import writing
 from trials.lib.forms import problems_of
 from trials.lib.pages import render_live
 from trials.review import queue, verdicts

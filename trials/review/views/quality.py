@@ -1,7 +1,6 @@
 import time
 
 from django.contrib import messages
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -10,7 +9,6 @@ from trials.accounts.access import for_operators, person
 from trials.accounts.models import Activity
 from trials.review import quality
 from trials.runs import flagging
-from trials.runs.models import Trial
 
 _REJUDGING_SECONDS = 15
 
