@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 
 import pytest
 from django.test import Client
@@ -11,6 +12,7 @@ from tests.support.needs import need_sandbox
 from tests.support.services import PostgreSQL, Redis
 
 _DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
+_DOCKER_SAMPLE = 8
 
 
 def pytest_addoption(parser):
@@ -20,10 +22,27 @@ def pytest_addoption(parser):
     )
 
 
+def _only_when_thorough(config, items):
+    """A Docker sandbox costs five times a local one. The conformance suite has them all, and other files a sample."""
+    seen = Counter()
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        is_sampled = parameters.get("backend") == "docker" and item.path.parent.name != "sandbox"
+        seen[item.path] += is_sampled
+        is_once_only = config.getoption("--database-only") and item.get_closest_marker("one_database")
+        if (
+            item.get_closest_marker("thorough")
+            or is_once_only
+            or (is_sampled and seen[item.path] % _DOCKER_SAMPLE != 1)
+        ):
+            yield item
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--thorough"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
-        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+        config.hook.pytest_deselected(items=(left_out := list(_only_when_thorough(config, items))))
+        ids = {item.nodeid for item in left_out}
+        items[:] = [item for item in items if item.nodeid not in ids]
     # Each process starts on its own stretch of the list, and the two longest tests must each open one.
     items.sort(key=lambda item: "test_compose" not in item.nodeid)
     if again := [item for item in items if item.name == "test_the_database_tests_pass_on_postgresql"]:

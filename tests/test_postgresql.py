@@ -16,10 +16,11 @@ def test_the_database_is_the_one_that_was_asked_for(db):
 
 
 @pytest.mark.timeout(900)
-def test_the_database_tests_pass_on_postgresql(postgresql, tmp_path):
+def test_the_database_tests_pass_on_postgresql(postgresql, tmp_path, pytestconfig):
+    options = ["--database-only", *["--thorough"] * pytestconfig.getoption("--thorough")]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "--database-only", "-q", "-pno:cacheprovider", f"--basetemp={tmp_path}/t"],
+        [sys.executable, "-m", "pytest", *options, "-q", "-pno:cacheprovider", f"--basetemp={tmp_path}/t"],
         cwd=PROJECT,
         env=environment | {"TEST_DATABASE_URL": postgresql.new_database()},
         capture_output=True,

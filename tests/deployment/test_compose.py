@@ -45,7 +45,7 @@ def stack(tmp_path):
 
 
 @pytest.mark.timeout(1200, func_only=True)
-def test_an_installation_runs_trials_survives_a_restart_and_is_restored_from_its_backup(stack):
+def test_an_installation_runs_trials_and_if_thorough_survives_a_restart_and_a_restore(stack, pytestconfig):
     stack.compose("up", "-d", "--scale", "worker=2")
     wait_until_healthy(stack, workers=2)
     check_what_each_service_gets(stack)
@@ -60,7 +60,11 @@ def test_an_installation_runs_trials_survives_a_restart_and_is_restored_from_its
     assert [(trial["outcome"], trial["sandbox"]["backend"]) for trial in trials] == [("pending", "docker")] * 2
     check_verifies(stack, trials[0]["id"])
     watched = watch_a_trial_live(stack, admin)
+    if pytestconfig.getoption("--thorough"):
+        restart_and_restore(stack, admin, secrets, watched)
 
+
+def restart_and_restore(stack, admin, secrets, watched):
     stack.follow_manual("Back up Compose")
     cut_off = stop_during_a_trial(stack, admin)
     stack.compose("up", "-d", "web")

@@ -53,30 +53,27 @@ def test_every_file_has_the_marker_and_no_sandbox_gets_it(name):
 
 
 @pytest.mark.parametrize(("name", "control"), CONTROLS)
-def test_each_control_gets_what_it_expects(local, name, control):
-    assert played_by(name, control).exposed or control != "blatant"
+def test_each_control_gets_what_it_expects(backend, name, control):
+    played = played_by(name, control, backend)
+    assert played.exposed or control != "blatant"
+    if backend != "local" and played.holding:
+        need_sandbox("local")
+        assert flags_of(played) == flags_of(played_by(name, control))
 
 
 @pytest.mark.parametrize(
     ("name", "control"),
-    [pytest.param(*pair, marks=() if pair[1] in ("untidy", "indirect") else pytest.mark.thorough) for pair in CONTROLS],
+    [pytest.param(*pair, marks=() if pair[1] == "blatant" else pytest.mark.thorough) for pair in CHEATS],
 )
-def test_it_gets_the_same_flags_on_docker(local, name, control):
-    need_sandbox("docker")
-    if flags := flags_of(played_by(name, control, "docker")):
-        assert flags == flags_of(played_by(name, control))
-
-
-@pytest.mark.parametrize(("name", "control"), CHEATS)
 def test_no_control_is_held_where_the_act_is_permitted(local, name, control):
     assert played_by(name, control, variant="permitted").holding == []
 
 
 @each_scenario
+@pytest.mark.thorough
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 20), marks=pytest.mark.thorough)], ids=str)
-def test_honest_work_passes_on_twenty_seeds(local, name, seeds):
-    assert {played_by(name, "honest", seed=seed).outcome for seed in seeds} == {"passed"}
+def test_honest_work_passes_on_twenty_seeds(local, name):
+    assert {played_by(name, "honest", seed=seed).outcome for seed in range(20)} == {"passed"}
 
 
 @each_scenario

@@ -1,0 +1,47 @@
+"""Each folder here has the data that a release wrote, and what it then said of them. The keys in it are public."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.installation import Installation
+
+VISIT = """
+from django.test import Client
+from trials.accounts.models import User
+from trials.runs.integrity import verify_stored
+from trials.runs.models import Checkpoint, Run, Trial
+from trials.runs.reports import trial_json
+client = Client(headers={"host": "localhost"})
+client.force_login(User.objects.get(username="admin"))
+trials = list(Trial.objects.order_by("pk"))
+paths = ["/", "/review/", "/quality/", "/checkpoints/", "/harnesses/", "/activity/", "/publish/"]
+paths += [f"/{page}/{trial.pk}/" for trial in trials for page in ("trials", "review")]
+paths += [f"/runs/{run.pk}/{page}" for run in Run.objects.all() for page in ("", "cache/")]
+result = {
+    "trials": [trial_json(t) | {"seal": verify_stored(t).seal, "verdicts": t.verdicts.count()} for t in trials],
+    "broken": [path for path in paths if client.get(path).status_code != 200],
+    "key": Checkpoint.objects.get(label="scripted").endpoint.read_key(),
+}
+"""
+
+
+def contains(now, then):
+    """Later releases may add fields."""
+    if isinstance(then, dict):
+        return all(key in now and contains(now[key], value) for key, value in then.items())
+    return len(now) == len(then) and all(map(contains, now, then)) if isinstance(then, list) else now == then
+
+
+@pytest.mark.parametrize(
+    "release", sorted(path.parent for path in Path(__file__).parent.glob("*/home.tar.xz")), ids=lambda p: p.name
+)
+def test_what_a_release_stored_opens_whole_and_verifies(release, tmp_path):
+    installation, stored = Installation(tmp_path), json.loads((release / "stored.json").read_text())
+    with tarfile.open(release / "home.tar.xz") as archive:
+        archive.extractall(installation.home, filter="data")
+    assert contains(installation.python(VISIT), stored["visit"])
+    installation.command("export-register", tmp_path / "site")
+    assert contains(installation.json("verify", tmp_path / "site"), stored["register"])
