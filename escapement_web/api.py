@@ -69,7 +69,7 @@ def _guarded(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     return guarded
 
 
-@csrf_exempt  # It does nothing.
+@csrf_exempt  # It only answers 404, and a POST would otherwise get a page in place of JSON.
 def _absent(request: HttpRequest) -> HttpResponse:
     return ApiError(404, "There is no such route. /api/v1/docs lists them.").response()
 
