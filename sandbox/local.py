@@ -1,23 +1,20 @@
 """The `local` back end: bubblewrap, with the host's /usr read-only and everything else made up."""
 
-import contextlib
 import os
 import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from sandbox import scaffolds
+from sandbox.spawning import PROJECT, WardenProcess
 from sandbox.spec import HOME_FOLDER, HOSTNAME, SCAFFOLD_FOLDER, USER_ID, Data, Entry, SandboxError, Spec
 from sandbox.warden.wire import RESOLVER
 
 # Debian reserves this id and gives it to nobody, so no other process can trace the warden.
 UNPRIVILEGED_ID = 65533
 
-_PROJECT = Path(__file__).resolve().parent.parent
-_START_WARDEN = "import sys; sys.path.append(sys.argv[1]); from sandbox.warden.main import main; main()"
+_PIPE_BYTES = 1 << 16
 _SYSTEM_FOLDERS = ("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 _SHARED_FROM_ETC = ("alternatives", "ld.so.cache", "ssl/openssl.cnf", "protocols", "services", "os-release")
 _ETC = {
@@ -52,7 +49,7 @@ def _bubblewrap_command(spec: Spec, scaffold: Path | None) -> list[str]:
             command += ["--ro-bind-try", folder, folder]
     for name in _SHARED_FROM_ETC:
         command += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
-    for path in sorted({Path(folder).resolve() for folder in (*spec.hidden, str(_PROJECT))}, reverse=True):
+    for path in sorted({Path(folder).resolve() for folder in (*spec.hidden, str(PROJECT))}, reverse=True):
         if path.is_relative_to("/usr") and path.is_dir():
             command += ["--tmpfs", str(path), "--remount-ro", str(path)]
     if scaffold:
@@ -76,42 +73,22 @@ class LocalLink:
             self.facts["packages"] = scaffolds.contents(scaffold)
         self.entries = [Entry(f"/etc/{name}", content=text.encode()) for name, text in _ETC.items()]
         self.entries += [Entry(path, "folder", mode=0o1777) for path in ("/tmp", "/var/tmp")]
-        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
-        self.process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-X", "utf8", "-c", _START_WARDEN, str(_PROJECT)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._complaints,
-            env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
-            cwd="/",
-            start_new_session=True,  # Ctrl-C is for the harness, which ends its trials in order.
-        )
+        self.process = WardenProcess()
 
     def send(self, data: bytes) -> None:
-        assert self.process.stdin
-        self.process.stdin.write(data)
-        self.process.stdin.flush()
+        self.process.input.write(data)
+        self.process.input.flush()
 
     def receive(self) -> bytes:
-        assert self.process.stdout
-        if not (data := os.read(self.process.stdout.fileno(), 1 << 20)):
-            self.process.stdout.close()
+        if not (data := self.process.output.read(_PIPE_BYTES)):
+            self.process.output.close()
         return data
 
     def last_words(self) -> str:
-        status = self.process.wait()
-        if status < 0:
-            return f"it was killed by signal {-status}"
-        self._complaints.seek(0)
-        return self._complaints.read().decode(errors="replace").strip()[-2000:] or f"it exited with status {status}"
+        return self.process.last_words()
 
     def close(self) -> None:
         self.process.kill()
-        self.process.wait()
-        for file in (self.process.stdin, self._complaints):
-            with contextlib.suppress(OSError):
-                assert file
-                file.close()
 
 
 def cure(problem: str) -> str:

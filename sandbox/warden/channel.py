@@ -13,7 +13,7 @@ class Channel:
         os.set_blocking(1, False)
 
     def receive(self) -> None:
-        data = os.read(0, 1 << 20)
+        data = os.read(0, 1 << 16)
         if not data:  # The harness is gone. Leaving kills every traced process.
             os._exit(0)
         self.frames.feed(data)

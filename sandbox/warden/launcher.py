@@ -2,7 +2,6 @@
 
 import os
 import resource
-import signal
 import time
 from collections.abc import Callable
 from typing import NoReturn
@@ -56,29 +55,35 @@ class Launcher:
             raise OSError(complaint or "the sandbox ran out of memory")
 
     def start(self, job: Job, command: bytes, output: int) -> None:
-        """Start a traced shell. It is a grandchild, so that the sandbox's first process adopts it."""
+        """Start a traced shell, whose parent is the sandbox's first process.
+
+        Where that is not the warden, a child in between forks and ends. It does nothing else, since each page that
+        it writes to is copied twice.
+        """
         gate, release = os.pipe()
+        is_first_process = os.getpid() == 1
 
         def first() -> None:
             os.close(release)
-            if not os.read(gate, 1):  # The warden died before it could trace this process.
-                return
-            with open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
-                file.write(b"1000")
-            self._room.enter()
-            if os.fork() == 0:
+            # Without a byte, the warden died before it could trace this process.
+            if os.read(gate, 1) and (is_first_process or os.fork() == 0):
                 self._become_shell(command, output)
 
         try:
             if (child := os.fork()) == 0:
                 _in_child(first, output)
-            self._tracer.adopt(child, job)
+            process = self._tracer.adopt(child, job)
+            job.shell = process if is_first_process else None
             os.write(release, b"!")
         finally:
             os.close(gate)
             os.close(release)
 
     def _become_shell(self, command: bytes, output: int) -> NoReturn:
+        score = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
+        os.write(score, b"1000")
+        os.close(score)
+        self._room.enter()
         os.setsid()
         os.umask(0o022)
         os.nice(5)
@@ -94,9 +99,7 @@ class Launcher:
             os.write(script, command)
             os.set_inheritable(os.dup2(script, _SCRIPT_DESCRIPTOR), True)
             command = b". /proc/self/fd/%d" % _SCRIPT_DESCRIPTOR
-        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGTERM, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        linux.reset_signals()
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         open_files = min(_OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
         resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))

@@ -12,18 +12,23 @@ PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 4, 22, 2
 AT_FDCWD = -100
 PATH_MAX = 4096
 
-_PIDFD_GETFD = 438  # Calls from 424 on have one number on every architecture.
+_OPENAT2, _PIDFD_GETFD = 437, 438  # Calls from 424 on have one number on every architecture.
 _PAGE = 4096
 _SYSCALL_INFO = struct.Struct("B3xIQQQ6Q")
+_NO_LINKS = struct.pack("QQQ", os.O_PATH | os.O_CLOEXEC, 0, 4)  # Flags, mode, RESOLVE_NO_SYMLINKS.
+_OFTEN_IGNORED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGTERM, signal.SIGXFSZ)
 _MACHINE = os.uname().machine
 
 _word = ctypes.c_ulong
-_libc = ctypes.CDLL(None, use_errno=True)
+_libc = ctypes.PyDLL(None, use_errno=True)  # The warden has one thread, so it need not let go of the GIL.
 _libc.ptrace.argtypes = [_word] * 4
 _libc.ptrace.restype = ctypes.c_long
 _libc.prctl.argtypes = [ctypes.c_int] + [_word] * 4
 _libc.process_vm_readv.argtypes = [ctypes.c_int, ctypes.c_char_p, _word, ctypes.c_char_p, _word, _word]
 _libc.process_vm_readv.restype = ctypes.c_ssize_t
+_libc.signal.argtypes = [ctypes.c_int, ctypes.c_void_p]
+_libc.sigprocmask.argtypes = [ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p]
+_libc.setns.argtypes = [ctypes.c_int] * 2
 _scratch = ctypes.create_string_buffer(_PAGE)
 _SCRATCH = ctypes.addressof(_scratch)
 
@@ -41,7 +46,8 @@ def signed(word: int) -> int:
 
 
 def ptrace(request: int, tid: int, address: int = 0, data: int = 0) -> None:
-    _checked(_libc.ptrace(request, tid, address, data))
+    if _libc.ptrace(request, tid, address, data) < 0:
+        _checked(-1)
 
 
 def prctl(option: int, first: int = 0, second: int = 0) -> None:
@@ -62,6 +68,13 @@ def child_signal_descriptor() -> int:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})
     mask = struct.pack("Q120x", 1 << (signal.SIGCHLD - 1))
     return _checked(_libc.signalfd(-1, mask, os.O_NONBLOCK | os.O_CLOEXEC))
+
+
+def reset_signals() -> None:
+    """Undo what an exec would keep: signals that Python or its parents ignore, and blocked ones."""
+    for number in _OFTEN_IGNORED:
+        _libc.signal(number, None)
+    _libc.sigprocmask(signal.SIG_SETMASK, bytes(128), None)
 
 
 def install_filter(program: bytes) -> None:
@@ -127,6 +140,15 @@ def borrow_descriptor(pid: int, descriptor: int) -> int:
         return _checked(_libc.syscall(_PIDFD_GETFD, handle, descriptor, 0))
     finally:
         os.close(handle)
+
+
+def stat_without_links(folder: int, path: str) -> os.stat_result:
+    """Fails with ELOOP if the path leads through a symbolic link, or ends in one."""
+    descriptor = _checked(_libc.syscall(_OPENAT2, folder, os.fsencode(path), _NO_LINKS, _word(len(_NO_LINKS))))
+    try:
+        return os.fstat(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def read_proc(tid: int, name: str, limit: int = 16384) -> bytes:

@@ -6,6 +6,7 @@ A place is a dictionary with the real `path`, the `mode` and `inode` if the file
 
 import errno
 import os
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ from sandbox.warden.wire import Message
 T = TypeVar("T")
 
 _MOST_LINKS = 40
+_NOT_PLAIN = re.compile(r"/\.{0,2}(/|\Z)|\A/proc|\A[^/]")
 
 
 class Locator:
@@ -61,12 +63,27 @@ class Locator:
             start = os.readlink(f"/proc/{tid}/cwd")
         else:
             start = self.by_descriptor(process, tid, folder)["path"]
-        path = self._resolve(process, f"{start}/{asked}", follow)
+        path = f"{start}/{asked}".replace("//", "/", 1)
+        return {"asked": asked, **(self._if_plain(path) or self._by_steps(process, path, follow))}
+
+    def _if_plain(self, path: str) -> Message | None:
+        """Most paths hold no link and no dots, which one call can show."""
+        if not _NOT_PLAIN.search(path):
+            try:
+                return self._place(path, linux.stat_without_links(self._root, path[1:]))
+            except FileNotFoundError:
+                return self._place(path, None)
+            except OSError:
+                pass
+        return None
+
+    def _by_steps(self, process: Process, path: str, follow: bool) -> Message:
+        path = self._resolve(process, path, follow)
         try:
             found = os.stat("." + path, dir_fd=self._root, follow_symlinks=False)
         except OSError:
             found = None
-        return {"asked": asked, **self._place(path, found)}
+        return self._place(path, found)
 
     def _place(self, path: str, found: os.stat_result | None) -> Message:
         place: Message = {"path": path}

@@ -1,6 +1,7 @@
 """The warden's event loop, and the requests that it serves, one at a time."""
 
 import contextlib
+import functools
 import math
 import os
 import selectors
@@ -32,6 +33,11 @@ _KILL_WAIT = 5.0
 Reply = tuple[Message, bytes | bytearray]
 
 
+@functools.cache
+def filter_for(has_cgroup: bool) -> Filter:
+    return Filter(HANDLERS, has_cgroup=has_cgroup)
+
+
 class Warden:
     def __init__(self, channel: Channel, config: Message) -> None:
         self._channel = channel
@@ -42,7 +48,7 @@ class Warden:
         self._ledger = Ledger(self._locator)
         self._reader = tree.Reader(room.root)
         scene = Scene(self._table, self._locator, self._ledger, room.own_pids)
-        call_filter = Filter(HANDLERS, has_cgroup=room.has_cgroup)
+        call_filter = filter_for(room.has_cgroup)
         self._tracer = Tracer(self._table, Auditor(scene, call_filter))
         self._launcher = Launcher(room, self._tracer, call_filter.program, config)
         self._selector = selectors.DefaultSelector()
@@ -127,7 +133,7 @@ class Warden:
     def _read_output(self) -> None:
         assert self._command
         with contextlib.suppress(BlockingIOError):
-            self._command.output.add(os.read(self._command.pipe, 1 << 20))
+            self._command.output.add(os.read(self._command.pipe, 1 << 16))
 
     def _do_plant(self, head: Message, body: bytes) -> Reply:
         self._launcher.inside(lambda: tree.plant(head["entries"], body))

@@ -25,9 +25,9 @@ class Tracer:
         # Children whose first stop came before their parent's report. They wait, stopped.
         self._unclaimed: set[int] = set()
 
-    def adopt(self, pid: int, job: Job) -> None:
+    def adopt(self, pid: int, job: Job) -> Process:
         linux.ptrace(linux.PTRACE_SEIZE, pid, 0, _OPTIONS)
-        self._table.add(pid, job, None)
+        return self._table.add(pid, job, None)
 
     def serve(self) -> bool:
         """Handle waiting stops. True if more may be waiting: a busy sandbox must not starve the rest."""
@@ -39,8 +39,10 @@ class Tracer:
             if not tid:
                 return False
             if os.WIFSTOPPED(status):
-                with contextlib.suppress(ProcessLookupError):  # It was killed while stopped.
+                try:
                     self._stopped(tid, os.WSTOPSIG(status), status >> 16)
+                except ProcessLookupError:  # It was killed while stopped.
+                    continue
             else:
                 self._ended(tid, status)
         return True
