@@ -1,5 +1,6 @@
 """The `escapement` command. `python manage.py` is the same."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -10,6 +11,8 @@ from django.core.management import execute_from_command_line, get_commands, load
 from django.db import DatabaseError
 
 from trials.lib.text import visible
+
+_OBJECTS_PER_COLLECTION = 20_000  # With Python's 700, collecting takes a sixth of a command's start.
 
 
 def _fail(message: str, status: int) -> NoReturn:
@@ -45,6 +48,7 @@ def _dispatch(arguments: list[str]) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     os.environ["DJANGO_SETTINGS_MODULE"] = "escapement_web.settings"
     try:
         _dispatch(sys.argv[1:])

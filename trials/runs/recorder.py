@@ -13,13 +13,12 @@ from trials.engine.endings import EndReason
 from trials.engine.journal import StorageError
 from trials.engine.seal import seal_after
 from trials.judgment.judge import Judge
-from trials.lib.database import cause_of, writing
-from trials.runs import blobs, flagging, live
+from trials.lib import plain_sql
+from trials.lib.database import cause_of
+from trials.runs import blobs, live
+from trials.runs.batches import Batch, has_critical
 from trials.runs.keys import signer
-from trials.runs.leases import lease_end
-from trials.runs.models import Event, Flag, Opinion, Receipt, Run, RunState, Trial
-from trials.runs.outcomes import settle
-from trials.runs.pausing import note_ending
+from trials.runs.models import Event, Flag, Receipt, Run, RunState, Trial
 from trials.runs.replays import receipts_in
 from trials.runs.tally import Tally
 
@@ -55,7 +54,7 @@ class Recorder:
 
     def add(self, event: events.Event) -> None:
         flags = {flag.key: Flag.of(self._trial.pk, flag) for flag in self._judge.see(event)}
-        if self._trial.run.stop_at_critical and _has_critical(flags):
+        if self._trial.run.stop_at_critical and has_critical(flags):
             self._stop = self._stop or EndReason.STOPPED_AT_FLAG
         # The end and the seal are stored together, so no trial has one without the other.
         batch = [event, seal_after(event, self._trial.pk, signer())] if event.kind == "end" else [event]
@@ -131,7 +130,7 @@ class Recorder:
             self._changed.notify_all()
 
     def _work(self) -> None:
-        last_write = last_look = time.monotonic()
+        last_renewal = last_look = time.monotonic()
         try:
             while True:
                 with self._changed:
@@ -141,14 +140,15 @@ class Recorder:
                         return
                 self._stuck_since = self._stuck_since or time.monotonic()
                 try:
-                    if self._events or self._cause or time.monotonic() - last_write > settings.LEASE_SECONDS / 5:
-                        if not self._write():
-                            self._fail("its lease ran out, and another process ended it")
-                            return
-                        last_write = time.monotonic()
+                    now = time.monotonic()
+                    is_due = bool(self._cause) or now - last_renewal > settings.LEASE_SECONDS / 5
+                    if (self._events or is_due) and not self._write(renew_lease=is_due):
+                        self._fail("its lease ran out, and another process ended it")
+                        return
+                    last_renewal = now if is_due else last_renewal
                     if not self._stop and time.monotonic() - last_look > _POLL:
                         last_look = time.monotonic()
-                        if Run.objects.filter(pk=self._trial.run_id, state=RunState.STOPPED).exists():
+                        if plain_sql.exists(Run, {"id": self._trial.run_id, "state": RunState.STOPPED}):
                             self._stop = self._stop or EndReason.STOPPED
                     self._stuck_since, self._cause = None, ""
                 except Error as error:
@@ -165,39 +165,16 @@ class Recorder:
         finally:
             connection.close()
 
-    def _write(self) -> bool:
-        """Safe to repeat after an error, even if that commit went through. False if the lease is lost."""
+    def _write(self, *, renew_lease: bool) -> bool:
+        """False if the lease is lost."""
         with self._changed:
-            batch, flags, columns = self._events[:], dict(self._flags), self._tally.columns()
-            receipts, columns["reported_model"] = self._receipts[:], self.reported()
-        trial_id, has_ended = self._trial.pk, "seal" in columns
-        with writing():
-            mine = Trial.objects.filter(pk=trial_id, lease_holder=self._trial.lease_holder)
-            if not mine.update(**{"lease_until": lease_end(), "lease_doubted": False, **columns}):
-                return False
-            Event.objects.bulk_create(batch, ignore_conflicts=True)
-            Receipt.objects.bulk_create(receipts, ignore_conflicts=True)
-            flagging.store(self._trial, flags.values())
-            if batch and batch[0].seq == 1:
-                mine.update(rule_set=flagging.current_rules())
-            if flags or has_ended:
-                settle(trial_id)
-            if self._trial.run.stop_at_critical == "run" and _has_critical(flags):
-                Run.objects.filter(pk=self._trial.run_id).update(state=RunState.STOPPED, pause_cause="")
-            if has_ended:
-                note_ending(self._trial.run_id, columns["end_reason"], columns["end_detail"])
-                if self._trial.run.judge_id and columns["steps"]:
-                    Opinion.objects.get_or_create(trial_id=trial_id, judge_id=self._trial.run.judge_id)
+            columns = self._tally.columns() | {"reported_model": self.reported()}
+            batch = Batch(self._trial, self._events[:], dict(self._flags), self._receipts[:], columns)
+        if not batch.store(renew_lease=renew_lease):
+            return False
         with self._changed:
-            del self._events[: len(batch)], self._receipts[: len(receipts)]
-            self._flags = {key: flag for key, flag in self._flags.items() if flag is not flags.get(key)}
+            del self._events[: len(batch.events)], self._receipts[: len(batch.receipts)]
+            self._flags = {key: flag for key, flag in self._flags.items() if flag is not batch.flags.get(key)}
             self._changed.notify_all()
-        if batch:
-            live.announce(trial_id, batch, state_changed=bool(flags) or has_ended or batch[0].seq == 1)
-        if _has_critical(flags):
-            live.alert()
+        batch.announce()
         return True
-
-
-def _has_critical(flags: dict[str, Flag]) -> bool:
-    return any(flag.severity == "critical" for flag in flags.values())

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from django.db import Error, connection
-from django.db.models import Count
+from django.db.models import Count, F
 
 from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.lib.text import one_line
@@ -80,6 +80,6 @@ def _news(run: Run, told: set[int | str]) -> Iterator[tuple[int | str, str]]:
     for flag in holding.filter(pk__in=sorted(set(holding.values_list("pk", flat=True)) - told)[:500]):
         yield flag.pk, f"{flag.severity:>9}  {flag.trial_id}  {flag.summary}"
     # A trial that is waiting for an image or an endpoint has said so in its latest events.
-    for trial_id, last_seq in run.trials.filter(outcome=Outcome.RUNNING).values_list("pk", "last_seq"):
-        for row in Event.objects.filter(trial=trial_id, seq__gt=last_seq - 10, kind__in=_WAITS):
-            yield (text := _WAITS[row.kind].format_map(row.parsed().data)), text
+    latest = Event.objects.filter(trial__run=run, trial__outcome=Outcome.RUNNING, seq__gt=F("trial__last_seq") - 10)
+    for row in latest.filter(kind__in=_WAITS):
+        yield (text := _WAITS[row.kind].format_map(row.parsed().data)), text

@@ -91,7 +91,8 @@ def test_every_request_can_be_rebuilt_from_the_stored_events(endpoint, api):
     assert len(endpoint.requests) == 3
     for step, request in enumerate(endpoint.requests, 1):
         model = EndpointModel(Address("http://unused.test", MODEL), Harness(**stored[0].data["harness"]))
-        assert model.request([e for e in stored if e.kind in CONVERSATION and e.step < step]) == request["body"]
+        rebuilt = model.request([e for e in stored if e.kind in CONVERSATION and e.step < step])
+        assert json.loads(rebuilt) == request["body"]
     if api == "responses":
         assert request["body"]["input"][2:6] == [
             thought,

@@ -1,5 +1,6 @@
 """A model at an OpenAI-compatible endpoint."""
 
+import json
 import re
 import time
 from collections.abc import Sequence
@@ -22,6 +23,11 @@ _REFUSED = re.compile(r"unsupported|not supported|unknown|unrecognized|not permi
 _MOST_IDENTITIES = 10
 
 
+def _inside(value: list[Data] | Data) -> bytes:
+    """As JSON, without its outer brackets."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)[1:-1].encode()
+
+
 class EndpointModel:
     def __init__(self, address: Address, harness: Harness, nonce: str = "", *, tools: bool = True) -> None:
         """With a `nonce`, the endpoint's own switch is used to force a cache miss."""
@@ -33,7 +39,7 @@ class EndpointModel:
         if not tools:
             del self._settings["tools"]
         self._chosen = {key: value for key, value in self._settings.items() if key != "tools"}
-        self._items: list[Data] = []
+        self._items = bytearray()  # As JSON, so that a long history is not encoded again for each request.
         self._digest = ""
         self._converted = 0
         self._adapted: dict[str, str | None] = {}
@@ -47,17 +53,18 @@ class EndpointModel:
 
     def relay(self, messages: list[Data], settings: Data) -> None:
         """Make an agent program's request the next one, in place of a history. The harness's settings win."""
-        self._items, self._digest = sendable(messages), digest(messages)
+        self._items, self._digest = bytearray(_inside(sendable(messages))), digest(messages)
         named = {self._adapted.get(key, key): value for key, value in (sendable(settings) | self._chosen).items()}
         self._settings = {key: value for key, value in named.items() if key}
 
-    def request(self, history: Sequence[Event]) -> Data:
+    def request(self, history: Sequence[Event]) -> bytes:
         for step in steps_of(history[self._converted :]):
-            self._items += (items := sendable(self._dialect.items(step)))
+            items = sendable(self._dialect.items(step))
+            self._items += (b"," if self._items and items else b"") + _inside(items)
             self._digest = digest([self._digest, items])
         self._converted = len(history)
-        body = {"model": self._address.model, self._dialect.history_key: [*self._items], "stream": True}
-        return body | self._settings | self._extras()
+        others = _inside({"model": self._address.model, "stream": True} | self._settings | self._extras())
+        return b"".join((b'{"%s":[' % self._dialect.history_key.encode(), self._items, b"],", others, b"}"))
 
     def _extras(self) -> Data:
         preset = self._address.preset
@@ -76,7 +83,7 @@ class EndpointModel:
             except TransientError as error:
                 raise TransientError(self._address.blind(str(error))[:300]) from None
 
-    def _stream(self, body: Data, show: Show, check: Check) -> Turn:
+    def _stream(self, body: bytes, show: Show, check: Check) -> Turn:
         from trials.engine.models import transport  # Importing `openai` takes most of a second.
 
         first_token: list[float] = []

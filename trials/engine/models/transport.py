@@ -79,12 +79,12 @@ class Streamed:
     ended: float
 
 
-async def stream(base_url: str, key: str, path: str, body: Data, take: Callable[[Data], None]) -> Streamed:
+async def stream(base_url: str, key: str, path: str, body: bytes, take: Callable[[Data], None]) -> Streamed:
     """Give each chunk to `take`."""
     client = _client(base_url, key)
     started = time.monotonic()
     with _as_failures():
-        response = await client.post(path, body=body, cast_to=httpx2.Response, stream=True, options=_options(key))
+        response = await client.post(path, content=body, cast_to=httpx2.Response, stream=True, options=_options(key))
         async with contextlib.aclosing(response), contextlib.aclosing(_payloads(response)) as payloads:
             async for payload in payloads:
                 chunk = {} if payload == b"[DONE]" else _chunk(payload)

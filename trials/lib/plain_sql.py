@@ -1,0 +1,48 @@
+"""For the statements that every step of every trial makes. The ORM takes ten times longer to build one than to run it.
+
+Only names from the models enter the text. Every value is a parameter, prepared by its field.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import connections, models
+
+Values = Mapping[str, Any]
+
+
+def _fields(model: type[models.Model], values: Values) -> list[Any]:
+    return [model._meta.get_field(name) for name in values]
+
+
+def _equations(model: type[models.Model], values: Values, joint: str) -> tuple[str, list[Any]]:
+    fields, connection = _fields(model, values), connections["default"]
+    prepared = [field.get_db_prep_save(value, connection) for field, value in zip(fields, values.values(), strict=True)]
+    return joint.join(f'"{field.column}" = %s' for field in fields), prepared
+
+
+def exists(model: type[models.Model], where: Values) -> bool:
+    condition, parameters = _equations(model, where, " AND ")
+    with connections["default"].cursor() as cursor:
+        cursor.execute(f'SELECT 1 FROM "{model._meta.db_table}" WHERE {condition} LIMIT 1', parameters)
+        return cursor.fetchone() is not None
+
+
+def update(model: type[models.Model], values: Values, where: Values) -> bool:
+    """False if no row matched."""
+    (changes, new), (condition, old) = _equations(model, values, ", "), _equations(model, where, " AND ")
+    with connections["default"].cursor() as cursor:
+        cursor.execute(f'UPDATE "{model._meta.db_table}" SET {changes} WHERE {condition}', new + old)
+        return bool(cursor.rowcount)
+
+
+def insert_missing(rows: Sequence[models.Model]) -> None:
+    """Rows of one model with an automatic key. Those that a unique constraint finds stored already are skipped."""
+    if not rows:
+        return
+    meta, connection = rows[0]._meta, connections["default"]
+    fields = [field for field in meta.concrete_fields if not field.primary_key]
+    columns, marks = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
+    values = [[field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields] for row in rows]
+    with connection.cursor() as cursor:
+        cursor.executemany(f'INSERT INTO "{meta.db_table}" ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING', values)
