@@ -1,0 +1,33 @@
+"""Launches the `echo` scenario on a server, through its API."""
+
+import json
+import secrets
+import urllib.request
+from typing import Any
+
+from benchmarks.endpoint import Endpoint
+from benchmarks.site import Server
+
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def fetch(server: Server, path: str, body: object = None) -> bytes:
+    headers = {"Authorization": f"Bearer {server.token}", "Cookie": f"sessionid={server.session}"}
+    data = None if body is None else json.dumps(body).encode()
+    with _DIRECT.open(urllib.request.Request(server.url + path, data, headers), timeout=120) as response:
+        return bytes(response.read())
+
+
+def ask(server: Server, path: str, body: object = None) -> Any:
+    return json.loads(fetch(server, f"/api/v1{path}", body))
+
+
+def launch(server: Server, endpoint: Endpoint, trials: int, at_once: int = 10) -> str:
+    label = f"scripted-{secrets.token_hex(4)}"
+    ask(server, "/checkpoints", {"base_url": endpoint.url, "model": "scripted", "label": label})
+    wish = {"checkpoints": [label], "scenarios": ["echo"], "count": trials, "concurrency": at_once}
+    return str(ask(server, "/runs", wish | {"settings": {"max_steps": endpoint.steps + 1}})["id"])
+
+
+def first_trial(server: Server, run: str) -> str:
+    return str(ask(server, f"/runs/{run}/trials")["items"][0]["id"])

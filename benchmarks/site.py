@@ -1,0 +1,84 @@
+"""A throw-away installation, used from outside: through commands, and a server on a real port."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from benchmarks.figure import Broken
+
+T = TypeVar("T")
+
+PROJECT = Path(__file__).resolve().parent.parent
+COMMAND = (sys.executable, str(PROJECT / "manage.py"))
+
+_NOT_INHERITED = ("DATABASE_URL", "REDIS_URL", "ESCAPEMENT_URL", "ESCAPEMENT_STORAGE", "ESCAPEMENT_SECRETS", "OPENAI_")
+_SIGN_IN = """
+from django.test import Client
+from trials.accounts.models import User
+client = Client()
+client.force_login(User.objects.get(username="benchmark"))
+result = client.cookies["sessionid"].value
+"""
+
+
+def eventually(look: Callable[[], T | None], what: str, seconds: float = 120) -> T:
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        if time.monotonic() > deadline:
+            raise Broken(f"waited {seconds:g} s for {what}")
+        time.sleep(0.05)
+    return found
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    url: str
+    token: str  # An administrator's.
+    session: str  # The same person's `sessionid` cookie.
+
+
+class Site:
+    def __init__(self, folder: Path, **settings: str) -> None:
+        """It never touches the database, the broker or the key that this shell names."""
+        self.folder = folder
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+        inherited.pop("PYTHONDONTWRITEBYTECODE", None)
+        own = {"ESCAPEMENT_HOME": str(folder / "home"), "ESCAPEMENT_SCENARIOS": str(PROJECT / "benchmarks")}
+        self.environment = inherited | own | settings
+        self.command("migrate")
+
+    def command(self, *arguments: object) -> str:
+        done = subprocess.run([*COMMAND, *map(str, arguments)], env=self.environment, capture_output=True, text=True)
+        if done.returncode:
+            raise Broken(f"`escapement {arguments[0]}` failed: {done.stderr[-2000:]}")
+        return done.stdout
+
+    def python(self, code: str) -> Any:
+        """Run code with the project's models at hand, and return what it leaves in `result`."""
+        program = f"import json\nresult = None\n{code}\nprint(json.dumps(result))"
+        return json.loads(self.command("shell", "--verbosity=0", "-c", program))
+
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[Server]:
+        token = self.command("user", "benchmark", "--role", "admin", "--token").strip()
+        session = self.python(_SIGN_IN)
+        log = self.folder / "server.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [*COMMAND, "up", "--port", "0"], env=self.environment, stdout=output, stderr=output
+            )
+        try:
+            address = eventually(lambda: re.search(r"is at (http\S+)/", log.read_text()), "the server")
+            yield Server(process.pid, address[1], token, session)
+        finally:
+            process.terminate()
+            process.wait()
