@@ -5,10 +5,14 @@ import contextlib
 import json
 import os
 import secrets
+import stat
+import sys
 import tempfile
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
+
+PRIVATE = ("secrets.json", "escapement.sqlite3", "escapement.sqlite3-wal", "escapement.sqlite3-shm", "blobs")
 
 
 def find_home() -> Path:
@@ -18,7 +22,19 @@ def find_home() -> Path:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise ImproperlyConfigured(f"ESCAPEMENT_HOME: cannot use {home} as a folder: {error.strerror}") from None
+    for name in PRIVATE:
+        _close_if_open_to_all(home / name)
     return home
+
+
+def _close_if_open_to_all(path: Path) -> None:
+    """As a copy or a restore may leave it. Sharing with a group may be meant, and the folder may have other uses."""
+    with contextlib.suppress(OSError):
+        found = path.lstat()
+        if found.st_mode & stat.S_IRWXO and found.st_uid == os.getuid() and not stat.S_ISLNK(found.st_mode):
+            path.chmod(found.st_mode & stat.S_IRWXU)
+            if path.parent.stat().st_mode & stat.S_IXOTH:
+                print(f"escapement: {path} was open to every user. Now only its owner can read it.", file=sys.stderr)
 
 
 def load_secrets(path: Path) -> dict[str, str]:

@@ -82,6 +82,9 @@ def test_a_bad_command_or_home_gets_its_cause(installation, tmp_path):
 
 
 def test_doctor_passes_where_a_sandbox_works(installation, local):
+    installation.home.chmod(0o750)
+    (installation.home / "escapement.sqlite3").chmod(0o660)
     report = installation.json("doctor")
-    assert report["ok"]
-    assert {check["name"]: check["ok"] for check in report["checks"]}["sandbox local"]
+    checks = {check["name"]: check for check in report["checks"]}
+    assert report["ok"] and checks["sandbox local"]["ok"]
+    assert not checks["secrets"]["ok"] and "chmod go-rwx" in checks["secrets"]["detail"]

@@ -5,6 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.db import DatabaseError, connection
 
+from escapement_web.privacy import exposure
 from sandbox.backends import BACKENDS, Diagnosis, diagnose, obstacle
 from scenarios.errors import ScenarioError
 from trials.lib.commands import BaseCommand, Failed
@@ -80,6 +81,8 @@ class Command(BaseCommand):
         sandboxes = [diagnose(name, self.note) if name == chosen else _glance(name) for name in BACKENDS]
         healthy &= any(diagnosis.ok for diagnosis in sandboxes if diagnosis.backend == chosen)
         findings |= {f"sandbox {diagnosis.backend}": (diagnosis.ok, diagnosis.detail) for diagnosis in sandboxes}
+        warning = exposure()  # Trials can run all the same, and the sharing may be meant.
+        findings["secrets"] = not warning, warning or "only their owner can read them"
         findings["public key"] = True, signer().public_key
         if json:
             checks = [{"name": name, "ok": ok, "detail": detail} for name, (ok, detail) in findings.items()]

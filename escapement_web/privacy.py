@@ -1,0 +1,28 @@
+"""Whether other users of this machine can read an installation's secrets and records."""
+
+import os
+import shlex
+import stat
+from pathlib import Path
+
+from django.conf import settings
+
+from escapement_web.home import PRIVATE
+
+
+def _is_open(path: Path) -> bool:
+    try:
+        mode, folder = path.stat().st_mode, path.resolve().parent.stat().st_mode
+    except OSError:
+        return False
+    return bool(mode & (stat.S_IRGRP | stat.S_IROTH) and folder & (stat.S_IXGRP | stat.S_IXOTH))
+
+
+def exposure() -> str:
+    """A warning with its remedy, or nothing."""
+    paths = [settings.SECRETS_FILE, *(settings.HOME / name for name in PRIVATE)]
+    paths += [Path(file) for name in ("DATABASE_URL_FILE", "REDIS_URL_FILE") if (file := os.environ.get(name))]
+    if blobs := settings.STORAGES["default"]["OPTIONS"].get("location"):  # type: ignore[attr-defined]
+        paths.append(Path(blobs))
+    found = [str(path) for path in dict.fromkeys(paths) if _is_open(path)]
+    return f"Other users can read secrets or records. To stop that: chmod go-rwx {shlex.join(found)}" if found else ""
