@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.core.exceptions import BadRequest, SuspiciousOperation
+from django.core.exceptions import BadRequest, RequestDataTooBig, SuspiciousOperation, TooManyFilesSent
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
 from django.urls import path, re_path
@@ -41,6 +42,10 @@ def _as_api_error(error: Exception) -> ApiError:
         return ApiError(error.status_code, "The body is not JSON." if error.status_code == 400 else str(error))
     if isinstance(error, Http404):
         return ApiError(404, "There is no such thing.")
+    if isinstance(error, RequestDataTooBig):
+        return ApiError(400, f"The body is over {settings.DATA_UPLOAD_MAX_MEMORY_SIZE / 2**20:g} MiB.")
+    if isinstance(error, TooManyFilesSent):
+        return ApiError(400, f"One upload has at most {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files.")
     return error if isinstance(error, ApiError) else ApiError(400, f"The request cannot be read: {error}")
 
 

@@ -61,6 +61,7 @@ REDIS_URL = _url("REDIS_URL", "redis", "rediss")
 WORKERS = _positive("ESCAPEMENT_WORKERS", 8)
 LEASE_SECONDS = _positive("ESCAPEMENT_LEASE_SECONDS", 15)
 STORAGE_PATIENCE_SECONDS = _positive("ESCAPEMENT_STORAGE_PATIENCE_SECONDS", 60)
+REQUESTS_PER_MINUTE = _positive("ESCAPEMENT_REQUESTS_PER_MINUTE", 12_000)
 
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
@@ -74,6 +75,13 @@ if PUBLIC_URL.startswith("https:"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_HSTS_SECONDS = 365 * 86_400
+    SILENCED_SYSTEM_CHECKS = [
+        # The proxy redirects to HTTPS. A redirect here would loop behind one that sends no X-Forwarded-Proto.
+        "security.W008",
+        # HSTS for subdomains, and its preloading, bind hosts that are not this server's.
+        "security.W005",
+        "security.W021",
+    ]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -94,8 +102,9 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
     "escapement_web.middleware.content_security_policy",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "escapement_web.rates.note_caller",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -195,7 +204,13 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "formatters": {
+        "plain": {
+            "class": "escapement_web.logs.Formatter",
+            "format": "{asctime} {levelname} {name}: {message}",
+            "style": "{",
+        }
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django.request": {"level": "ERROR"}, "django.security.DisallowedHost": {"level": "CRITICAL"}},

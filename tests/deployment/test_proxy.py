@@ -41,3 +41,10 @@ def test_only_the_public_origin_signs_in_and_opens_sockets_and_its_cookies_are_s
     with pytest.raises(websockets.InvalidStatus, match="403"):
         next(ada.watch(trial_id))
     assert Visitor(port, PUBLIC, PROXIED | {"Host": "other.example"}).request("/login/").status == 400
+    assert Visitor(port, PUBLIC).request("/healthz").status == 200  # As Compose asks: on loopback, with no TLS.
+    assert Visitor(port, PUBLIC, {"Host": "escapement.example"}).request("/login/").status == 200
+
+
+def test_djangos_deployment_checks_are_clean(installation):
+    said = installation.command("check", "--deploy", "--fail-level=WARNING", ESCAPEMENT_URL=PUBLIC).stdout
+    assert "no issues (3 silenced)" in said

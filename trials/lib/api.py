@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 LARGEST_PAGE = 1000
 
+_CODES = {413: "too_large", 422: "invalid"}  # Python's names for these differ between its versions.
+
 
 class ApiError(Exception):
     def __init__(self, status: int, message: str, fields: Mapping[str, str] | None = None) -> None:
@@ -31,7 +33,7 @@ class ApiError(Exception):
         return cls(422, " ".join(f"{name}: {problem}" for name, problem in fields.items()), fields)
 
     def response(self) -> JsonResponse:
-        code = "invalid" if self.status == 422 else HTTPStatus(self.status).name.lower()
+        code = _CODES.get(self.status) or HTTPStatus(self.status).name.lower()
         return JsonResponse({"error": {"code": code, "message": str(self), "fields": self.fields}}, status=self.status)
 
 
@@ -71,7 +73,7 @@ class Paging(Schema):
 
 
 def answers(status: int, schema: object = None) -> dict[Any, Any]:
-    return {status: schema, frozenset({400, 401, 403, 404, 409, 422}): ErrorOut}
+    return {status: schema, frozenset({400, 401, 403, 404, 409, 413, 422, 429}): ErrorOut}
 
 
 def found(thing: T | None, what: str) -> T:

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 
+from escapement_web.privacy import exposure
 from sandbox.backends import obstacle
 from trials.accounts.models import OneTimeLink
 from trials.lib.address import remember_address
@@ -28,9 +29,10 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         # Daphne sets up its event loop when it is imported, so no other command imports it.
-        from daphne.server import Server, twisted_loop
+        from daphne.server import twisted_loop
 
         from escapement_web.asgi import application
+        from escapement_web.server import Server
 
         try:
             listener = socket.create_server((host, port), backlog=512)
@@ -64,6 +66,8 @@ class Command(BaseCommand):
             lines.append("Trials go to the workers that `escapement worker` starts.")
         elif problem := obstacle(default_backend()):
             lines.append(f"Trials cannot run yet: {problem}")
+        if warning := exposure():
+            lines.append(warning)
         if path := OneTimeLink.for_first_administrator():
             lines.append(f"Create the first administrator with this one-time link:\n\n    {address}{path}\n")
         return "\n".join(lines)

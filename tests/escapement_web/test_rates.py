@@ -1,0 +1,76 @@
+import asyncio
+from collections import OrderedDict
+from types import SimpleNamespace
+
+import pytest
+from django.core.handlers.asgi import ASGIRequest
+from django.test import Client
+
+from escapement_web import rates
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(rates, "time", clock)
+    monkeypatch.setattr(rates, "_allowances", OrderedDict())
+    monkeypatch.setattr(rates, "_people", OrderedDict())
+    return clock
+
+
+def wait(address="127.0.0.1"):
+    return rates.seconds_to_wait("GET", "/", {}, address)
+
+
+def test_a_caller_who_waits_as_told_gets_in_and_saves_up_only_one_minute(settings, clock):
+    settings.REQUESTS_PER_MINUTE = 8
+    assert [wait() for _ in range(4)] == [0, 0, 30, 30]
+    clock.now += 30
+    assert [wait(), wait()] == [0, 30]
+    clock.now += 3600
+    assert [wait() for _ in range(3)] == [0, 0, 30]
+
+
+def test_many_addresses_do_not_fill_memory(monkeypatch):
+    monkeypatch.setattr(rates, "_REMEMBERED", 10)
+    assert not any(wait(f"127.0.0.{n}") for n in range(100))
+    assert len(rates._allowances) == 10
+
+
+def test_a_session_counts_as_its_person_only_while_it_is_signed_in(signed_in):
+    browser: Client = signed_in("reviewer")
+    cookie = f"sessionid={browser.session.session_key}".encode()
+    browser.handler.load_middleware()
+
+    def is_known():
+        scope = {"type": "http", "method": "GET", "path": "/account/", "headers": [(b"cookie", cookie)]}
+
+        request = ASGIRequest(scope | {"server": ("localhost", 80)}, None)
+        response = browser.handler.get_response(request)
+
+        async def application(_scope, _receive, send):
+            await send({"status": response.status_code})
+
+        asyncio.run(rates.counting(application)(request.scope, None, lambda _: asyncio.sleep(0)))
+        return bool(rates._people)
+
+    assert is_known()
+    browser.logout()
+    assert not is_known()
+
+
+def test_strangers_wait_their_turn():
+    in_hand, most = set(), []
+
+    async def application(scope, _receive, _send):
+        in_hand.add(scope["path"])
+        await asyncio.sleep(0)
+        most.append(len(in_hand))
+        in_hand.remove(scope["path"])
+
+    async def flood():
+        serve = rates.counting(application)
+        await asyncio.gather(*(serve({"type": "http", "path": f"/{n}", "headers": []}, None, None) for n in range(50)))
+
+    asyncio.run(flood())
+    assert (len(most), max(most)) == (50, rates.MOST_STRANGERS_AT_ONCE)
