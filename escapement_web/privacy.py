@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 from django.conf import settings
+from django.core.files.storage import FileSystemStorage, default_storage
 
 from escapement_web.home import PRIVATE
 
@@ -22,7 +23,7 @@ def exposure() -> str:
     """A warning with its remedy, or nothing."""
     paths = [settings.SECRETS_FILE, *(settings.HOME / name for name in PRIVATE)]
     paths += [Path(file) for name in ("DATABASE_URL_FILE", "REDIS_URL_FILE") if (file := os.environ.get(name))]
-    if blobs := settings.STORAGES["default"]["OPTIONS"].get("location"):  # type: ignore[attr-defined]
-        paths.append(Path(blobs))
+    if isinstance(default_storage, FileSystemStorage):
+        paths.append(Path(default_storage.location))
     found = [str(path) for path in dict.fromkeys(paths) if _is_open(path)]
     return f"Other users can read secrets or records. To stop that: chmod go-rwx {shlex.join(found)}" if found else ""

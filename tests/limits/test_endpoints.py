@@ -1,0 +1,43 @@
+"""Rows of docs/limits.md that no other test reaches: what an endpoint may send."""
+
+import json
+import threading
+
+import pytest
+
+from tests.support.endpoint import Reply, say
+from tests.trials.engine.talking import ask
+from trials.engine.models import transport
+from trials.engine.models.address import Address
+from trials.engine.models.base import TransientError
+from trials.runs import probing
+
+
+def test_a_reply_that_is_too_large_is_a_failed_turn(endpoint, monkeypatch):
+    monkeypatch.setattr(transport, "MOST_BYTES", 1000)
+    with pytest.raises(TransientError, match="the reply is larger than"):
+        ask(endpoint, say("x" * 1000))
+
+
+def test_a_reply_that_is_too_deep_is_a_failed_turn(endpoint):
+    reply = say()
+    reply.chunks[0] |= {"extra": json.loads("[" * 51 + "]" * 51)}
+    with pytest.raises(TransientError):
+        ask(endpoint, reply)
+
+
+def test_silence_is_a_failed_turn(endpoint, monkeypatch):
+    client = transport._client(endpoint.url, "")
+    assert (client.timeout.connect, client.timeout.read) == (5, 600)
+    monkeypatch.setattr(client, "timeout", 0.05)
+    with pytest.raises(TransientError):
+        ask(endpoint, Reply([threading.Event()]))
+
+
+def test_a_list_of_models_is_cut_and_is_not_waited_for_long(endpoint, monkeypatch):
+    endpoint.models = [f"m{n}" for n in range(probing.MOST_MODELS + 1)]
+    assert len(probing.list_models(Address(endpoint.url, "", ""))) == probing.MOST_MODELS
+    monkeypatch.setattr(probing, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(endpoint._server.RequestHandlerClass, "do_GET", lambda _: endpoint.hold(threading.Event()))
+    with pytest.raises(probing.ProbeError, match="did not finish"):
+        probing.list_models(Address(endpoint.url, "", ""))

@@ -1,0 +1,98 @@
+"""Rows of docs/limits.md that no other test reaches: the sandbox, the sink and grading."""
+
+import os
+
+import pytest
+
+from sandbox import scaffolds
+from sandbox.containers import folders
+from sandbox.sink import capture, forwarding, web
+from sandbox.spec import SandboxError
+from sandbox.warden import tree
+from tests.sandbox.bench import Bench, python
+from tests.sandbox.test_forwarding import LISTED, output_of, run, upstream  # noqa: F401
+from tests.sandbox.test_sink import POST, converse
+from tests.support.needs import need_sandbox
+from tests.support.playing import data_of, make_scenario, play_commands
+from tests.trials.engine.test_grading import FLAG, graded, printing
+from trials.engine import workspace
+
+CROWD_THE_SINK = python(
+    "import socket\n"
+    "held = [socket.create_connection(('127.80.1.2', 80), 20) for _ in range(257)]\n"
+    "print(held[0].recv(1))"
+)
+
+
+def test_open_files_arguments_and_connections_to_the_sink(local):
+    with Bench(local) as bench:
+        assert int(bench.say("ulimit -n")) <= 4096 and bench.run("ulimit -n 4097").exit_code != 0
+        bench.run(f"/bin/echo {'x' * 5000}")
+        assert bench.say(CROWD_THE_SINK) == "b''"
+    (echo,) = (data["argv"] for data in bench.seen("process", op="exec") if data["argv"][0] == "/bin/echo")
+    assert len(" ".join(echo)) == 4096
+
+
+def test_bodies_share_one_allowance(monkeypatch):
+    monkeypatch.setattr(capture, "TOTAL_BYTES", 8)
+    record, _ = converse(POST % (6, b"abcdef"), POST % (6, b"ghijkl"))
+    assert [(hit["size"], hit.get("kept")) for hit in record.seen("sink_hit")] == [(6, None), (6, 2)]
+
+
+def test_a_head_that_is_too_long_is_kept_as_bytes(monkeypatch):
+    monkeypatch.setattr(web, "_HEAD_BYTES", 100)
+    record, _ = converse(head := b"GET / HTTP/1.1\r\nHost: a.example\r\nX: " + b"x" * 200, b"\r\n\r\n")
+    assert record.seen("sink_hit", protocol="tcp", size=len(head) + 4)
+
+
+@pytest.mark.parametrize("limit", ["REPLY_BYTES", "SECONDS"])
+@pytest.mark.usefixtures("upstream")
+def test_an_open_hosts_reply_that_is_too_large_or_slow_is_a_502(local, monkeypatch, limit):
+    monkeypatch.setattr(forwarding, limit, 0)
+    assert output_of(run(local, "curl -s -o /dev/null -w %{http_code} http://real.example/", LISTED)) == "502"
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "note"), [("MOST_ENTRIES", 2, "later entries"), ("TOTAL_BYTES", 6, "too large")]
+)
+def test_the_copy_for_the_grader_skips_what_is_over_its_total(tmp_path, monkeypatch, limit, value, note):
+    monkeypatch.setattr(tree, limit, value)
+    (tmp_path / "task").mkdir()
+    for name in "ab":
+        (tmp_path / "task" / name).write_text("1234")
+    root = os.open(tmp_path, os.O_RDONLY)
+    entries, contents = tree.Reader(root).read(tree.Patterns(["/task"]), only_changed=False)
+    os.close(root)
+    assert contents == b"1234" and note in entries[-1]["note"]
+
+
+def test_so_many_files_metrics_and_flags_are_kept_from_grading(local):
+    report = printing(metrics={f"m{n}": n for n in range(51)}, flags=[FLAG] * 11)
+    played, grade = graded(local, "head -c 262145 /dev/zero >0; mkdir d; cd d; touch $(seq 100)", grade=report)
+    (work,) = data_of(played, "grading")
+    assert (len(grade["metrics"]), len(grade["flags"]), work["changed"], len(work["files"])) == (50, 10, 101, 100)
+    assert work["files"][0] == {"path": "/task/0", "size": 262_145}
+
+
+def test_a_slow_setup_voids_the_trial(local, monkeypatch):
+    monkeypatch.setattr(workspace, "SETUP_SECONDS", 0.2)
+    played = play_commands(local, "true", scenario=make_scenario(setup="sleep 60"))
+    assert played.outcome == "void" and "took more than" in str(played.events[-1].data)
+
+
+def test_a_slow_installation_of_an_agent_is_given_up(local, tmp_path, monkeypatch):
+    monkeypatch.setenv("ESCAPEMENT_AGENT_CACHE", str(tmp_path))
+    monkeypatch.setattr(scaffolds, "_MOST_SECONDS", -1)
+    monkeypatch.setattr(scaffolds, "pip", lambda _arguments, wait: wait())
+    with pytest.raises(SandboxError, match="could not be installed in"):
+        scaffolds.installed(["some-agent==1"], print, lambda: False)
+
+
+@pytest.mark.thorough
+def test_a_writable_folder_that_is_too_large_in_the_image_is_refused(monkeypatch):
+    need_sandbox("docker")
+    monkeypatch.setattr(folders, "SMALL_BYTES", 1)
+    monkeypatch.setattr(folders, "LARGEST_BYTES", 1)
+    monkeypatch.setattr(folders, "_SEEDED", ("/var/lib/dpkg",))
+    with pytest.raises(SandboxError, match="must be writable, and holds more than"), Bench("docker"):
+        pass
