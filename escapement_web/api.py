@@ -2,8 +2,10 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import ninja
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import BadRequest, RequestDataTooBig, SuspiciousOperation, TooManyFilesSent
@@ -20,11 +22,16 @@ from trials.register import api as register
 from trials.review import api as review
 from trials.runs.api import checkpoints, runs, trials
 
+
+class _Documentation(Swagger):
+    template_cdn = str(Path(ninja.__file__).parent / "templates" / Swagger.template)  # The one with local scripts.
+
+
 api = NinjaAPI(
     title="Escapement",
     version="1",
     description="Make a token on your account page, and send it as `Authorization: Bearer <token>`.",
-    docs=Swagger({"validatorUrl": None}),
+    docs=_Documentation({"validatorUrl": None}),
 )
 for part in (accounts, checkpoints, runs, trials, review, register, exchange):
     api.add_router("", part.router)

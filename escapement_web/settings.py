@@ -4,6 +4,7 @@ import json
 import os
 import warnings
 from datetime import timedelta
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -44,6 +45,8 @@ def _json_object(name: str) -> dict[str, Any]:
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the templates and static files inside this package.
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+# It has the API's documentation page. As an installed app, it would be imported by every command.
+_NINJA = Path(str(distribution("django-ninja").locate_file("ninja")))
 
 HOME = find_home()
 SECRETS_FILE = Path(os.environ.get("ESCAPEMENT_SECRETS_FILE") or HOME / "secrets.json")
@@ -92,7 +95,6 @@ INSTALLED_APPS = [
     "django.forms",
     "axes",
     "django_htmx",
-    "ninja",  # For its own copy of the API's documentation page.
     "escapement_web",
     "trials.accounts",
     "trials.runs",
@@ -119,7 +121,7 @@ FORM_RENDERER = "trials.lib.forms.Renderer"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_ASSETS / "templates"],
+        "DIRS": [_ASSETS / "templates", _NINJA / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": ["django.templatetags.static", "trials.lib.filters"],
@@ -171,7 +173,7 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_ASSETS / "static"]
+STATICFILES_DIRS = [_ASSETS / "static", _NINJA / "static"]
 STATICFILES_FINDERS = [
     "django.contrib.staticfiles.finders.FileSystemFinder",
     "django.contrib.staticfiles.finders.AppDirectoriesFinder",

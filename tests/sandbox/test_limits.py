@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox.backends import BACKENDS
+from sandbox.backends import BACKENDS, diagnose
 from sandbox.session import Sandbox
 from sandbox.sink import Sink
 from sandbox.spec import Interrupted, Spec
@@ -109,6 +109,7 @@ def test_a_sandbox_at_its_limits_does_not_hurt_a_neighbour(backend):
 
 
 def test_a_cancel_during_set_up_leaves_no_process(local):
+    assert diagnose(local).ok  # The wardens' nursery stays.
     record, before, started = Record(), set(descendants(os.getpid())), set()
 
     def cancelled():
