@@ -15,6 +15,7 @@ from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.lib.database import writing
 from trials.runs import live
 from trials.runs.keys import signer
+from trials.runs.leases import has_trials
 from trials.runs.models import Event, Run, RunState, Trial
 from trials.runs.outcomes import settle
 from trials.runs.tally import Tally
@@ -60,9 +61,8 @@ def reap() -> None:
     grace = Now() + timedelta(seconds=min(_GRACE_SECONDS, settings.LEASE_SECONDS))
     waiting = Trial.objects.filter(outcome=Outcome.QUEUED)
     lapsed = Trial.objects.filter(outcome=Outcome.RUNNING, lease_until__lt=Now())
-    deserted = Run.objects.filter(
-        pk__in=Trial.objects.filter(outcome__in=UNFINISHED).values("run"), attended_until__lt=Now()
-    ).exclude(state=RunState.PAUSED)  # Its trials wait for `steer resume`.
+    unattended = Run.objects.filter(has_trials(*UNFINISHED), attended_until__lt=Now())
+    deserted = unattended.exclude(state=RunState.PAUSED)  # Its trials wait for `steer resume`.
     if lapsed.exists() or deserted.exists():
         with writing():
             deserted.filter(attendant_doubted=False).update(attendant_doubted=True, attended_until=grace)
@@ -71,7 +71,7 @@ def reap() -> None:
         for run in deserted.filter(attendant_doubted=True):
             orphans = waiting.filter(run=run, run__attendant_doubted=True)
             end_from_outside(orphans, EndReason.INTERRUPTED, "the command that launched it has gone")
-    for run in Run.objects.filter(pk__in=waiting.values("run"), state=RunState.STOPPED):
+    for run in Run.objects.filter(has_trials(Outcome.QUEUED), state=RunState.STOPPED):
         end_stopped(run)
 
 

@@ -53,8 +53,11 @@ class Launch:
 
 
 def launch(wish: Launch) -> tuple[Run, list[str]]:
-    """The run, and anything that its operator should be told. Nothing is stored if it is refused."""
-    _check(wish)
+    """The run, and anything that its operator should be told. Nothing is stored if it is refused.
+
+    Drawing thousands of instances takes seconds, so call it outside a transaction.
+    """
+    check(wish)
     scenarios = {scenario.source.hash: scenario for _, scenario in wish.pairs}
     first_seed = secrets.randbelow(1 << 31) if wish.seed is None else wish.seed
     draws = {key: scenario.draw(wish.variant, first_seed, wish.count) for key, scenario in scenarios.items()}
@@ -113,7 +116,7 @@ def launch(wish: Launch) -> tuple[Run, list[str]]:
     return run, warnings
 
 
-def _check(wish: Launch) -> None:
+def check(wish: Launch) -> None:
     if (total := len(wish.pairs) * wish.count * wish.repeats) > MOST_TRIALS:
         raise LaunchError("count", f"That makes {total:,} trials, and a run holds at most {MOST_TRIALS:,}.")
     for checkpoint, scenario in wish.pairs:

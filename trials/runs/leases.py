@@ -20,6 +20,11 @@ def lease_end() -> Expression:
     return Now() + timedelta(seconds=settings.LEASE_SECONDS)
 
 
+def has_trials(*outcomes: str) -> Exists:
+    """A condition on runs, whose cost does not grow with their size."""
+    return Exists(Trial.objects.filter(run=OuterRef("pk"), outcome__in=outcomes))
+
+
 def _at_endpoints() -> QuerySet[Any]:
     return Trial.objects.annotate(endpoint=Coalesce("run__endpoint", "checkpoint__endpoint"))
 
@@ -39,9 +44,8 @@ def room_at(endpoints: QuerySet[Endpoint]) -> dict[int, int]:
 
 def startable(runs: QuerySet[Run]) -> list[str]:
     """The next trials of each active run, as far as it and their endpoints allow. Runs take turns."""
-    waiting = Trial.objects.filter(outcome=Outcome.QUEUED)
     active = list(
-        runs.filter(state=RunState.ACTIVE, pk__in=waiting.values("run"))
+        runs.filter(has_trials(Outcome.QUEUED), state=RunState.ACTIVE)
         .order_by("created_at")
         .values_list("pk", "concurrency")
     )

@@ -79,9 +79,9 @@ class Command(BaseCommand):
             with writing():  # A refused launch leaves no new checkpoint behind.
                 checkpoint = _checkpoint(options, base_url)
                 pairs = [(checkpoint, scenario) for scenario in scenarios]
-                run, warnings = launching.launch(
-                    launching.Launch(pairs, harness, base_url=base_url, attended=not options["queue"], **chosen)
-                )
+                wish = launching.Launch(pairs, harness, base_url=base_url, attended=not options["queue"], **chosen)
+                launching.check(wish)
+            run, warnings = launching.launch(wish)
         except launching.LaunchError as error:
             raise BadInput(str(error)) from None
         for warning in warnings:
