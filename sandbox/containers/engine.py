@@ -1,4 +1,4 @@
-"""The line to the Docker engine, which `DOCKER_HOST` names as it does for the `docker` command."""
+"""The line to the Docker engine, which `DOCKER_HOST` or the current context names, as for the `docker` command."""
 
 import concurrent.futures
 import contextlib
@@ -7,14 +7,18 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-import docker
 import docker.errors
+import urllib3.exceptions
 
+from sandbox.containers.client import connect
 from sandbox.spec import Interrupted, SandboxError
 
 T = TypeVar("T")
 
 LABEL = "escapement.trial"
+
+# The SDK reads streams itself, so a broken one raises what lies below it.
+_BROKEN = (docker.errors.DockerException, docker.errors.StreamParseError, urllib3.exceptions.HTTPError, OSError)
 
 
 @contextlib.contextmanager
@@ -23,17 +27,23 @@ def explained(doing: str) -> Iterator[None]:
         yield
     except docker.errors.APIError as error:
         raise SandboxError(f"Docker could not {doing}: {error.explanation or error}") from None
-    except (docker.errors.DockerException, OSError) as error:
-        cause: BaseException = error
-        while cause.__context__:
-            cause = cause.__context__
-        raise SandboxError(f"the Docker engine cannot be reached: {cause}") from None
+    except _BROKEN as error:
+        raise _unreachable(error) from None
+
+
+def _unreachable(error: BaseException) -> SandboxError:
+    """The first cause says most, unless it is the SDK's way of finding that a package is missing."""
+    while error.__context__ and not isinstance(error.__context__, NameError):
+        error = error.__context__
+    return SandboxError(f"the Docker engine cannot be reached: {error}")
 
 
 @functools.cache
 def api() -> Any:
-    with explained("connect"):
-        return docker.from_env(timeout=120, max_pool_size=128).api
+    try:
+        return connect()
+    except Exception as error:
+        raise _unreachable(error) from None
 
 
 @functools.cache
@@ -65,7 +75,7 @@ def wait_for(future: concurrent.futures.Future[T], should_stop: Callable[[], boo
 
 def remove(container: str) -> None:
     """Returns once it is gone, even if the engine had begun to remove it by itself."""
-    with contextlib.suppress(docker.errors.DockerException, OSError):
+    with contextlib.suppress(*_BROKEN):
         try:
             api().remove_container(container, force=True, v=True)
         except docker.errors.APIError as error:
