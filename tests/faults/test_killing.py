@@ -1,5 +1,6 @@
 """Whatever runs a trial dies in the middle of it."""
 
+import contextlib
 import signal
 import subprocess
 
@@ -9,6 +10,16 @@ from tests.faults.site import SLEEP, containers, sandbox_of
 from tests.support.installation import eventually
 from tests.support.playing import PEEK
 from trials.runs.outcomes import MOST_INTERRUPTIONS
+
+
+@contextlib.contextmanager
+def hang_ups_heard():
+    """A worker that starts under nohup ignores them, and so might these tests."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGHUP, before)
 
 
 def test_a_killed_worker_loses_nothing_and_leaves_nothing(site, backend):
@@ -37,10 +48,12 @@ def test_a_killed_worker_loses_nothing_and_leaves_nothing(site, backend):
 def test_a_terminated_worker_hands_its_trial_on_a_bounded_number_of_times(cluster):
     cluster.environment["ESCAPEMENT_LEASE_SECONDS"] = "600"  # No lease runs out: each worker ends its own.
     run = cluster.ask("queue", SLEEP)
-    for index in range(MOST_INTERRUPTIONS):
-        worker = cluster.worker()
+    signals = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+    for index, number in zip(range(MOST_INTERRUPTIONS), signals, strict=True):
+        with hang_ups_heard():
+            worker = cluster.worker()
         left = sandbox_of(worker, cluster.asleep(run, index), "local")
-        worker.terminate()
+        worker.send_signal(number)
         assert worker.wait(30) == 0
         assert (cluster.trial(run, index)["end_reason"], left()) == ("interrupted", [])
         assert "Traceback" not in worker.log.read_text()

@@ -5,13 +5,11 @@ may be lost or delivered twice: a lost one is sent again, and only one claim on 
 """
 
 import contextlib
-import functools
 import json
-import ssl
+import signal
 from datetime import timedelta
 from typing import Any
 
-import redis
 from celery import Celery, signals
 from django.conf import settings
 from django.db import Error, connection
@@ -21,6 +19,7 @@ from django.db.models.functions import Now
 from trials.judgment.outcome import Outcome
 from trials.lib.database import ensure_migrated, writing
 from trials.runs import opinions, webhooks
+from trials.runs.broker import broker, celery_settings, forget_other_brokers
 from trials.runs.dispatching import Dispatcher
 from trials.runs.errands import Errands
 from trials.runs.leases import claim, startable
@@ -32,18 +31,17 @@ QUEUE = "escapement"
 
 _RESEND_AFTER = timedelta(seconds=3)
 _TICK = 0.05
-_TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 10}
+_UNDER_NOHUP = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
 
-app = Celery("escapement", broker=settings.REDIS_URL, fixups=[])
+forget_other_brokers()
+app = Celery("escapement", fixups=[])
 app.conf.update(
+    celery_settings(),
     task_default_queue=QUEUE,
     task_ignore_result=True,
     task_publish_retry=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    broker_transport_options=_TIMEOUTS,
-    # Left to itself, Celery takes any certificate for a rediss:// address.
-    broker_use_ssl={"ssl_cert_reqs": ssl.CERT_REQUIRED} if settings.REDIS_URL.startswith("rediss:") else False,
     worker_pool="threads",  # A trial mostly waits, and threads share one copy of the libraries.
     worker_concurrency=settings.WORKERS,
     worker_disable_prefetch=True,  # Prefetching would park trials behind long ones.
@@ -52,11 +50,6 @@ app.conf.update(
     worker_cancel_long_running_tasks_on_connection_loss=False,
     worker_hijack_root_logger=False,
 )
-
-
-@functools.cache
-def broker() -> redis.Redis:
-    return redis.Redis.from_url(settings.REDIS_URL, **_TIMEOUTS)
 
 
 def send_startable() -> None:
@@ -100,6 +93,13 @@ def run_trial(trial_id: str) -> None:
         _dispatcher.wake.set()
 
 
+def serve(name: str, concurrency: int) -> bool:
+    """Run a worker. True if it stopped because it was asked to: Celery drops the status of one that broke."""
+    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
+    app.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", f"--hostname={name}", *quiet])
+    return _dispatcher.leaving.is_set()
+
+
 @signals.celeryd_init.connect
 def _prepare(**_details: object) -> None:
     """For `celery -A escapement_web worker`. Celery logs and ignores any lesser exception."""
@@ -116,6 +116,9 @@ def _prepare(**_details: object) -> None:
 def _start_dispatching(sender: Any, **_details: object) -> None:
     # A worker whose slots are full stops asking the broker, and sleeps until its next timer is due.
     sender.timer.call_repeatedly(_TICK, lambda: None)
+    # On these two, Celery would take no more trials and wait for the running ones, however long they last.
+    signal.signal(signal.SIGQUIT, leave := signal.getsignal(signal.SIGTERM))
+    signal.signal(signal.SIGHUP, signal.SIG_IGN if _UNDER_NOHUP else leave)
     _dispatcher.__enter__()
 
 

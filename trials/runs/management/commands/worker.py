@@ -20,7 +20,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, concurrency: int, **options: Any) -> None:
         if not settings.REDIS_URL:
             raise BadInput("set REDIS_URL; without it, `escapement up` runs the trials itself")
-        from trials.runs.tasks import app
+        from trials.runs.tasks import serve
 
         problems = []
         for name in [settings.SANDBOX] if settings.SANDBOX else BACKENDS:
@@ -33,6 +33,5 @@ class Command(BaseCommand):
         self.say(f"The worker is ready: {concurrency} trial(s) at once.")
         os.environ.setdefault("C_FORCE_ROOT", "1")  # It accepts only JSON, and agents never run as its user.
         warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
-        name = f"{os.getpid()}@{socket.gethostname()}"
-        quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
-        app.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", f"--hostname={name}", *quiet])
+        if not serve(f"{os.getpid()}@{socket.gethostname()}", concurrency):
+            raise Failed("the worker stopped on the error above")
