@@ -38,7 +38,8 @@ class AlertConsumer(GuardedConsumer):
     async def _tell(self) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), _POLL)
+                async with asyncio.timeout(_POLL):  # Python 3.11's `wait_for` can swallow a cancellation.
+                    await self._news.wait()
             self._news.clear()
             with contextlib.suppress(Error):
                 for alert in await read(self._untold):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -13,6 +14,8 @@ from trials.accounts.access import socket_user
 from trials.accounts.models import User
 
 T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
 
 SIGNED_OUT = 4401
 
@@ -38,7 +41,7 @@ async def read(query: Callable[[], T]) -> T:
 class GuardedConsumer(AsyncWebsocketConsumer):
     channel_layer_alias = None  # Channels would refuse the viewer while Redis is away. `live.listen` waits for it.
     user: User
-    _tasks: tuple[asyncio.Task[None], ...] = ()
+    _task: asyncio.Task[None] | None = None
 
     def admits(self, user: User) -> bool:
         """It may use the database."""
@@ -52,8 +55,8 @@ class GuardedConsumer(AsyncWebsocketConsumer):
         try:
             await super().__call__(*arguments)
         finally:  # However the socket ended.
-            for task in self._tasks:
-                task.cancel()
+            if self._task:
+                self._task.cancel()
 
     async def connect(self) -> None:
         is_allowed = False
@@ -63,17 +66,27 @@ class GuardedConsumer(AsyncWebsocketConsumer):
             await self.close()
             return
         await self.accept()
-        self._tasks = tuple(map(asyncio.create_task, (*self.jobs(), self._guard())))
+        self._task = asyncio.create_task(self._attend())
 
-    async def _guard(self) -> None:
+    async def _attend(self) -> None:
+        """Channels does not watch tasks. If one broke unseen, the socket would stay open, mute or unguarded."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                jobs = [group.create_task(job) for job in self.jobs()]
+                await self._until_refused()
+                for job in jobs:
+                    job.cancel()
+                await self.close(SIGNED_OUT)
+        except Exception:
+            logger.exception("The socket %s broke", self.scope["path"])
+            await self.close()
+
+    async def _until_refused(self) -> None:
         while True:
             await asyncio.sleep(_RECHECK_ACCESS)
             with contextlib.suppress(Error):
                 if not await read(self._is_allowed):
-                    break
-        for task in self._tasks[:-1]:
-            task.cancel()
-        await self.close(SIGNED_OUT)
+                    return
 
     def _is_allowed(self) -> bool:
         if (user := socket_user(dict(self.scope))) is None or not self.admits(user):

@@ -1,0 +1,46 @@
+"""A socket's background jobs end with it, and it ends with them."""
+
+import asyncio
+
+from asgiref.testing import ApplicationCommunicator
+
+from trials.runs.consumers.alerts import AlertConsumer
+from trials.runs.consumers.base import GuardedConsumer
+
+
+def test_a_socket_whose_job_breaks_is_closed_so_that_its_viewer_connects_again(caplog, monkeypatch):
+    monkeypatch.setattr("channels.consumer.aclose_old_connections", lambda: asyncio.sleep(0))
+
+    class Breaking(GuardedConsumer):
+        def _is_allowed(self):
+            return True
+
+        def jobs(self):
+            return [self._break()]
+
+        async def _break(self):
+            raise LookupError("its trial is gone")
+
+    async def visit():
+        socket = ApplicationCommunicator(Breaking.as_asgi(), {"type": "websocket", "path": "/ws/"})
+        await socket.send_input({"type": "websocket.connect"})
+        return [(await socket.receive_output(30))["type"] for _ in range(2)]
+
+    assert asyncio.run(visit()) == ["websocket.accept", "websocket.close"]
+    assert "its trial is gone" in caplog.text
+
+
+def test_alerts_stop_when_their_socket_closes_just_as_news_arrives():
+    async def close_at(turns):
+        consumer = AlertConsumer()
+        consumer._news, consumer._untold = asyncio.Event(), list
+        telling = asyncio.create_task(consumer._tell())
+        await asyncio.sleep(0.001)
+        consumer._news.set()
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        telling.cancel()
+        await asyncio.wait([telling], timeout=5)
+        return telling.cancelled()
+
+    assert [asyncio.run(close_at(turns)) for turns in range(3)] == [True] * 3
