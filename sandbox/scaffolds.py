@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import hashlib
+import importlib.util
 import os
 import shutil
 import signal
@@ -19,6 +20,8 @@ from sandbox.spec import SCAFFOLD_FOLDER, Interrupted, SandboxError
 PIP_OPTIONS = ("--only-binary=:all:", "--no-input", "--disable-pip-version-check", "--progress-bar=off")
 
 _SANDBOX_PYTHONS = ("/usr/local/bin/python3", "/usr/bin/python3")
+# With these, pip would put packages elsewhere, or take this machine's for installed.
+_MISLEADING = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_NO_DEPS")
 _POLL, _REPORT_SECONDS, _MOST_SECONDS = 0.1, 15, 1800
 
 
@@ -95,6 +98,8 @@ def _install(python: str, packages: Sequence[str], folder: Path, wait: Callable[
     try:
         _run([python, "-I", "-m", "venv", "--without-pip", str(draft)], wait)
         pip(["--python", str(draft / "bin/python"), "install", *packages], wait)
+        if not contents(draft):
+            raise OSError("pip put them elsewhere; take `target`, `prefix` and `root` out of its configuration")
         for script in (draft / "bin").iterdir():
             if script.is_file() and not script.is_symlink() and (text := script.read_bytes()).startswith(b"#!"):
                 script.write_bytes(text.replace(bytes(draft), SCAFFOLD_FOLDER.encode()))
@@ -107,14 +112,29 @@ def _install(python: str, packages: Sequence[str], folder: Path, wait: Callable[
 
 def pip(arguments: list[str], wait: Callable[[], None] = lambda: time.sleep(_POLL)) -> None:
     """This machine's, with its index and certificates. Raises OSError with what it said."""
-    _run([sys.executable, "-m", "pip", *arguments, *PIP_OPTIONS], wait)
+    if importlib.util.find_spec("pip"):
+        program = [sys.executable, "-m", "pip"]
+    elif other := shutil.which("pip3"):  # An environment that uv made has none of its own.
+        program = [other]
+    else:
+        raise OSError("pip is not installed")
+    _run([*program, *arguments, *PIP_OPTIONS], wait)
 
 
 def _run(command: list[str], wait: Callable[[], None]) -> None:
+    kept = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
+    variables = kept | {"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0"}
     with tempfile.TemporaryFile() as errors:
         quiet = subprocess.DEVNULL
         process = subprocess.Popen(
-            command, stdin=quiet, stdout=quiet, stderr=errors, cwd="/", umask=0o022, start_new_session=True
+            command,
+            stdin=quiet,
+            stdout=quiet,
+            stderr=errors,
+            env=variables,
+            cwd="/",
+            umask=0o022,
+            start_new_session=True,
         )
         try:
             while process.poll() is None:
