@@ -90,8 +90,8 @@ def test_trials_run_and_are_watched_over_tls(cluster, guarded):
     with viewing(cluster, server, trial) as viewer:
         eventually(lambda: guarded.ask("PUBSUB", "CHANNELS", "*trial*"))
         cluster.worker()
+        assert cluster.outcomes(run) == ["passed"]
         viewer.sees("seal")
-    assert cluster.outcomes(run) == ["passed"]
     assert "cmdstat_publish" in guarded.ask("INFO", "commandstats")
 
 

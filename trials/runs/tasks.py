@@ -27,6 +27,8 @@ from trials.runs.models import Run, Trial
 from trials.runs.sweeping import Sweeper
 from trials.runs.worker import execute
 
+__all__ = ["app", "broker", "run_trial", "send_startable", "serve"]
+
 QUEUE = "escapement"
 
 _RESEND_AFTER = timedelta(seconds=3)
