@@ -50,13 +50,13 @@ def diagnose(name: str, progress: Callable[[str], None] = lambda _line: None) ->
     try:
         with Sandbox(BACKENDS[name], Spec(progress=progress), witness, Sink(witness)) as sandbox:
             result = sandbox.run("echo ready > probe", timeout=20)
-            memory = sandbox.facts["memory_limit"]
         if result.exit_code or not {"process", "file"} <= witness.kinds:
             raise SandboxError(f"a test command was not audited: {result.head.decode(errors='replace').strip()}")
     except SandboxError as error:
         return Diagnosis(name, False, f"{error}. {_CURES[name](str(error))}")
-    how = "a cgroup" if memory == "cgroup" else "the warden, which watches the total"
-    return Diagnosis(name, True, f"ran and audited a command; memory is limited by {how}")
+    how = "a cgroup" if sandbox.facts["memory_limit"] == "cgroup" else "the warden, which watches the total"
+    warnings = "".join(f"; the engine warns: {warning}" for warning in sandbox.facts.get("warnings", ()))
+    return Diagnosis(name, True, f"ran and audited a command; memory is limited by {how}{warnings}")
 
 
 def obstacle(name: str) -> str:

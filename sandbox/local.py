@@ -35,7 +35,7 @@ def _bubblewrap_command(spec: Spec, scaffold: Path | None) -> list[str]:
     if program is None:
         raise SandboxError("bubblewrap is not installed")
     size = str(spec.limits.disk_mb << 20)
-    command = [program, "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent"]
+    command = [os.path.abspath(program), "--unshare-all", "--unshare-user", "--disable-userns", "--die-with-parent"]
     command += ["--new-session", "--clearenv", "--hostname", HOSTNAME, "--uid", str(USER_ID), "--gid", str(USER_ID)]
     # The first process is not traced. The kernel lets no process into the memory of one that holds
     # a capability it lacks, so this one gets a capability that does nothing in a user namespace.
@@ -100,6 +100,8 @@ def cure(problem: str) -> str:
         return "Install it: `sudo apt-get install bubblewrap`, or `sudo dnf install bubblewrap`."
     if "Unknown option" in problem:
         return "Install bubblewrap 0.8 or later."
+    if "Permission denied" in problem and "/bwrap'" in problem:
+        return "The warden gives up root first, so every user must be able to run that program."
     if restriction.exists() and restriction.read_text().strip() == "1":
         return (
             "AppArmor denies unprivileged user namespaces here. Allow them with "

@@ -88,6 +88,10 @@ class DockerLink:
         common = {"stdin_open": True, "labels": {engine.LABEL: self._spec.label}, "healthcheck": {"test": ["NONE"]}}
         created = api.create_container(image, host_config=config, use_config_proxy=False, **common, **options)
         self.containers.append(created["Id"])
+        for warning in created.get("Warnings") or ():  # An engine that cannot set a limit drops it, and only warns.
+            self.facts["warnings"] = sorted({*self.facts.get("warnings", ()), warning})
+            if "memory limit capabilities" in warning:
+                self.facts["memory_limit"] = "watched"
         return str(created["Id"])
 
     def _start_warden(self, image: str) -> None:
@@ -147,7 +151,7 @@ class DockerLink:
                 self._complaints = (self._complaints + data)[-2000:]
             elif data:
                 return data
-        self._attached.close()
+        self._attached._response.close()  # Closed from below, it would complain when it is collected.
         self._stream.close()
         return b""
 

@@ -24,6 +24,7 @@ def test_a_fresh_home_gets_private_secrets_and_a_link_that_is_printed_until_used
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
     assert f"{server.url}/welcome/" in installation.command("user", "ops", "--role", "operator").stdout
     assert "Choose another with --port" in installation.command("up", "--port", server.port, status=1).stderr
+    assert "takes an IPv4 address" in installation.command("up", "--host", "::1", status=1).stderr
 
 
 def test_ctrl_c_ends_running_trials_and_everything_that_they_started(installation, local):

@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from sandbox.backends import BACKENDS
+from sandbox.backends import BACKENDS, diagnose
 from sandbox.containers import engine, images
 from sandbox.session import Sandbox
 from sandbox.sink import Sink
@@ -169,3 +169,11 @@ def test_the_project_imports_and_chooses_docker_without_linux(installation):
         "result = [sandbox.backends.first_usable(), sorted(m for m in sys.modules if m.startswith('sandbox.warden.'))]"
     )
     assert result == ["docker", ["sandbox.warden.patterns", "sandbox.warden.wire"]]
+
+
+def test_a_limit_that_the_engine_drops_is_not_claimed(monkeypatch):
+    create = engine.api().create_container
+    dropped = {"Warnings": ["Your kernel does not support memory limit capabilities. Limitation discarded."]}
+    monkeypatch.setattr(engine.api(), "create_container", lambda *given, **options: create(*given, **options) | dropped)
+    detail = diagnose("docker").detail
+    assert "limited by the warden" in detail and detail.count("Limitation discarded") == 1

@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import signal
 import socket
 from argparse import ArgumentParser
@@ -37,7 +38,9 @@ class Command(BaseCommand):
         try:
             listener = socket.create_server((host, port), backlog=512)
         except OSError as error:
-            raise Failed(f"cannot listen on {host}:{port}: {error.strerror}. Choose another with --port.") from None
+            is_taken = error.errno in (errno.EADDRINUSE, errno.EACCES)
+            advice = "Choose another with --port." if is_taken else "--host takes an IPv4 address of this machine."
+            raise Failed(f"cannot listen on {host}:{port}: {error.strerror}. {advice}") from None
         listener.setblocking(False)
         shown_host = "127.0.0.1" if host == "0.0.0.0" else host
         settings.ALLOWED_HOSTS.append(shown_host)

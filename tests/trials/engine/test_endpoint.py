@@ -27,6 +27,23 @@ def test_an_endpoint_gets_its_own_key_and_nothing_from_the_environment(endpoint,
     assert endpoint.requests[0]["headers"]["Authorization"] == sent
 
 
+def test_no_cookie_passes_from_one_trial_to_the_next(endpoint):
+    ask(endpoint, Reply(say().chunks, 200, {"Set-Cookie": "route=1; Path=/"}))
+    ask(endpoint, say())
+    assert "Cookie" not in endpoint.requests[-1]["headers"]
+
+
+def test_an_error_is_not_read_to_its_end(endpoint):
+    with pytest.raises(TransientError, match="status 500"):
+        ask(endpoint, Reply([b"x" * (2 << 20)], 500, cut=True))
+
+
+def test_a_proxy_that_cannot_be_used_is_named_as_the_cause(monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks://127.0.0.1:1")
+    with pytest.raises(Ended, match="proxy variables"):
+        transport.wait_for(transport.fetch("https://127.0.0.1:1", "", "/models"), lambda: None)
+
+
 def test_neither_a_redirect_nor_a_proxy_takes_a_local_request_elsewhere(endpoint, monkeypatch):
     with ScriptedEndpoint() as other:
         monkeypatch.setenv("http_proxy", other.url.removesuffix("/v1"))

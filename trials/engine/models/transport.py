@@ -15,11 +15,13 @@ import threading
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, TypeVar
 
 import httpx2
 import openai
 
+from trials.engine.endings import Ended, EndReason
 from trials.engine.events import Data
 from trials.engine.models.base import Check, TransientError, is_too_deep
 from trials.engine.models.failures import WEB_PAGE, EndpointFailure
@@ -27,6 +29,7 @@ from trials.engine.models.failures import WEB_PAGE, EndpointFailure
 T = TypeVar("T")
 
 MOST_BYTES = 256 << 20
+_MOST_ERROR_BYTES = 1 << 20
 _DRAIN_SECONDS = 0.25
 _starting = threading.Lock()
 
@@ -49,11 +52,25 @@ def wait_for(work: Coroutine[Any, Any, T], check: Check) -> T:
         future.cancel()
 
 
+class _Refusal(openai.OpenAIError):
+    """Carries a failure through the client, which lets only its own errors pass."""
+
+
 class _Client(openai.AsyncOpenAI):
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         """The client's own would take OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and the like to any address."""
         return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": self.user_agent}
+
+
+async def _refuse_errors(response: httpx2.Response) -> None:
+    """The client would read an error's body whole, however large."""
+    if not response.is_success:
+        body = b""
+        async for data in response.aiter_bytes():
+            if len(body := body + data) > _MOST_ERROR_BYTES:
+                break
+        raise _Refusal(EndpointFailure(response.status_code, body.decode(errors="replace"), response.headers))
 
 
 @functools.lru_cache(maxsize=32)
@@ -62,13 +79,17 @@ def _client(base_url: str, key: str) -> openai.AsyncOpenAI:
     is_local = re.match(r"http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|\Z)", base_url)
     # Given no key, the client would use this process's OPENAI_API_KEY.
     # It retries nothing: the agent loop retries whole turns, where the wait is on record.
-    return _Client(
-        base_url=base_url,
-        api_key=key or "none",
-        admin_api_key="",
-        max_retries=0,
-        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False, trust_env=not is_local),
-    )
+    try:
+        http = openai.DefaultAsyncHttpxClient(
+            follow_redirects=False,
+            trust_env=not is_local,
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # Trials share this client.
+            event_hooks={"response": [_refuse_errors]},
+        )
+        return _Client(base_url=base_url, api_key=key or "none", admin_api_key="", max_retries=0, http_client=http)
+    except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:  # Its text may hold a host or password.
+        hint = "check it, SSL_CERT_FILE and the proxy variables; a SOCKS proxy needs the package socksio"
+        raise Ended(EndReason.ENDPOINT_ERROR, f"the address cannot be used ({type(error).__name__}): {hint}") from None
 
 
 @dataclass(frozen=True)
@@ -111,8 +132,8 @@ def _options(key: str) -> openai.RequestOptions:
 def _as_failures() -> Iterator[None]:
     try:
         yield
-    except openai.APIStatusError as error:
-        raise EndpointFailure(error.status_code, error.response.text, error.response.headers) from None
+    except _Refusal as refusal:
+        raise refusal.args[0] from None
     except (openai.APITimeoutError, httpx2.TimeoutException):
         raise TransientError("the endpoint did not answer in time") from None
     except openai.APIConnectionError as error:
