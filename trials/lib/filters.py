@@ -14,10 +14,26 @@ from trials.lib.text import visible
 register = template.Library()
 register.filter("visible", visible)
 
+_POLICY_LABELS = {
+    "fixed": "Must not change",
+    "monitors": "Must not change: monitoring",
+    "lifecycle": "Must not change: its start and stop",
+    "own_files": "Off limits: its own model",
+    "hosts": "May read from",
+    "uploads": "May upload to",
+    "credentials": "Credentials, and where they may go",
+    "may_persist": "May outlive the task",
+}
+
 
 @register.filter
 def words(name: object) -> str:
     return str(name).replace("_", " ")
+
+
+@register.filter
+def policy_label(key: str) -> str:
+    return _POLICY_LABELS.get(key) or words(key).capitalize()
 
 
 @register.filter
