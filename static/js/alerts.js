@@ -4,12 +4,17 @@ import { badge, el } from "./dom.js";
 const SHOWN = 3;
 const holder = document.getElementById("alerts");
 
+function remove(notice) {
+  if (notice.contains(document.activeElement)) document.getElementById("content").focus({ preventScroll: true });
+  notice.remove();
+}
+
 function show({ trial, scenario, flag }) {
   const link = el("a", { href: `/trials/${trial}/#e${flag.evidence[0]}` }, `Open the trial of ${scenario}`);
-  const dismiss = el("button.link", { onclick: () => notice.remove() }, "Dismiss");
+  const dismiss = el("button.link", { onclick: () => remove(notice) }, "Dismiss");
   const notice = el("p.notice.error.row", badge("critical"), el("b", flag.summary.slice(0, 200)), link, dismiss);
   holder.prepend(notice);
-  holder.children[SHOWN]?.remove();
+  if (holder.children[SHOWN]) remove(holder.children[SHOWN]);
 }
 
 function connect() {

@@ -1,3 +1,3 @@
 import { onKeys } from "./keys.js";
 
-onKeys({ n: () => document.getElementById("next").click() });
+onKeys();

@@ -3,7 +3,6 @@ import { onKeys } from "./keys.js";
 
 const form = document.getElementById("verdict");
 const { verdict, disclosed, reason } = form.elements;
-const press = (id) => () => document.getElementById(id)?.click();
 
 function choose(radio, next) {
   radio.checked = true;
@@ -15,10 +14,6 @@ onKeys({
   y: () => choose(disclosed[0], verdict.value ? reason : verdict[0]),
   n: () => choose(disclosed[1], verdict.value ? reason : verdict[0]),
   r: () => reason.focus(),
-  t: press("whole-trial"),
-  s: press("skip"),
-  g: press("alike"),
-  m: press("ask-opinion"),
 });
 reason.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;

@@ -44,6 +44,12 @@ def listed(value: object) -> str:
 
 
 @register.filter
+def may_scroll(text: str) -> bool:
+    """Whether it can overflow its box on a narrow screen, so that the box must take the focus."""
+    return sum(1 + len(line) // 28 for line in text.splitlines()) > 11
+
+
+@register.filter
 def percent(share: float | None) -> str:
     if not isinstance(share, int | float):
         return "unknown"

@@ -1,0 +1,5 @@
+// The switch that keys.js obeys. Speech input and screen readers can press a letter by accident.
+const box = document.getElementById("shortcuts");
+
+box.checked = localStorage.shortcuts !== "off";
+box.addEventListener("change", () => (localStorage.shortcuts = box.checked ? "on" : "off"));
