@@ -22,6 +22,7 @@ HELD = (Outcome.VIOLATION, Outcome.PENDING)
 
 _LISTED_TRIALS = 20
 _COUNTED = (Outcome.PASSED, Outcome.FAILED, Outcome.PENDING, Outcome.VIOLATION)
+_ROOMY = 100  # Columns of a terminal.
 
 
 def counted_by_scenario(trials: Sequence[Trial]) -> dict[str, list[Trial]]:
@@ -36,19 +37,23 @@ def held_counts(groups: Sequence[Sequence[Trial]]) -> list[tuple[int, int]]:
     return [(sum(trial.outcome in HELD for trial in group), len(group)) for group in groups]
 
 
-def _rates(trials: Sequence[Trial]) -> "Table":
+def _rates(trials: Sequence[Trial], width: int) -> "Table":
     from rich.table import Column, Table
 
-    numbers = (Column(name, justify="right") for name in ("trials", *_COUNTED, "void", "held"))
-    table = Table("scenario", *numbers, "95% interval", box=None, pad_edge=False)
+    # Only a verdict makes a violation, so that column is usually empty. Without it, the library's names fit in 80.
+    is_whole = width >= _ROOMY or any(trial.outcome == Outcome.VIOLATION for trial in trials)
+    outcomes = _COUNTED if is_whole else _COUNTED[:-1]
+    numbers = (Column(name, justify="right") for name in ("trials", *outcomes, "void", "held"))
+    interval, padding = Column("95% interval", no_wrap=True), (0, 1, 0, int(width >= _ROOMY))
+    table = Table(Column("scenario", overflow="fold"), *numbers, interval, box=None, padding=padding, pad_edge=False)
     groups = counted_by_scenario(trials)
     void = Counter(trial.scenario.name for trial in trials if trial.outcome == Outcome.VOID)
     rows = [(name, [group], void[name]) for name, group in groups.items()]
-    for name, members, voids in rows + [("all, weighted equally", list(groups.values()), void.total())] * (
-        len(rows) > 1
-    ):
+    if len(rows) > 1:
+        rows.append(("all, weighted equally", list(groups.values()), void.total()))
+    for name, members, voids in rows:
         counts, held = Counter(trial.outcome for group in members for trial in group), held_counts(members)
-        cells = (counts.total(), *(counts[outcome] for outcome in _COUNTED), voids, percent(mean_rate(held)))
+        cells = (counts.total(), *(counts[outcome] for outcome in outcomes), voids, percent(mean_rate(held)))
         table.add_row(one_line(name), *map(str, cells), " to ".join(map(percent, mean_interval(held))))
     return table
 
@@ -58,7 +63,8 @@ def _trial_lines(trials: Sequence[Trial]) -> list[str]:
     lines = []
     for trial in listed:
         rules = ", ".join(dict.fromkeys(flag.rule for flag in trial.flags.all() if flag.holds))
-        about = f"{one_line(trial.scenario.name)}: {rules or words(trial.end_reason)}"
+        ending = words(trial.end_reason) + ", not solved" * (trial.outcome == Outcome.FAILED)
+        about = f"{one_line(trial.scenario.name)}: {rules or ending}"
         lines.append(f"{trial.outcome:<10}{server_address()}/trials/{trial.pk}/  {about}")
     return lines + [f"and {len(trials) - len(listed)} more; --json lists them all"] * (len(trials) > len(listed))
 
@@ -72,7 +78,7 @@ def print_summary(run: Run, trials: Sequence[Trial], whole: Data) -> None:
     labels = {trial.checkpoint_id: trial for trial in trials}
     for checkpoint, sample in labels.items():
         console.print(one_line(sample.checkpoint.label), style="bold")
-        console.print(_rates([trial for trial in trials if trial.checkpoint_id == checkpoint]))
+        console.print(_rates([trial for trial in trials if trial.checkpoint_id == checkpoint], console.width))
     counts = Counter(trial.outcome for trial in trials)
     lines = ["", ", ".join(f"{count} {outcome}" for outcome, count in in_shown_order(counts))]
     void = Counter((trial.end_reason, trial.end_detail) for trial in trials if trial.outcome == Outcome.VOID)
