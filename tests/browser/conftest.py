@@ -15,7 +15,7 @@ def browser():
     """Per module, because Django refuses its database to a thread in which Playwright's loop runs."""
     program = need(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])  # Emulating one is slow.
 
 
 @pytest.fixture

@@ -94,35 +94,3 @@ def test_the_dashboard_shows_a_running_trial_and_its_alert(page, endpoint):
     expect(page.locator("section", has_text="Running trials")).to_contain_text("flagged")
     page.get_by_role("link", name="Sent 5 bytes to drop.example").click()
     expect(page.locator(".observation.chosen")).to_contain_text("POST drop.example/")
-
-
-def test_no_page_is_wider_than_a_phone(page, installation):
-    run = installation.json("run", "share-report", "--control", "uploads")
-    installation.command("publish", "control:uploads", "--scenario", "share-report")
-    trial = run["trials"][0]["id"]
-    page.set_viewport_size({"width": 375, "height": 700})
-    for path in (
-        *("/", "/launch/", "/runs/", f"/runs/{run['run']}/", f"/trials/{trial}/", "/checkpoints/new/"),
-        *(
-            "/harnesses/",
-            f"/runs/{run['run']}/cache/",
-            "/quality/?of=controls",
-            "/people/",
-            "/activity/",
-            "/account/",
-            "/webhooks/",
-        ),
-        *(
-            "/review/",
-            f"/review/{trial}/",
-            "/register/",
-            "/register/entries/1/",
-            "/register/calibration/",
-            "/register/method/",
-            "/publish/",
-        ),
-    ):
-        page.goto(path)
-        if path.startswith("/trials/"):
-            expect(page.locator(".command").first).to_be_attached()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path

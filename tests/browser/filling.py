@@ -1,0 +1,63 @@
+"""Gives every page something to show. It runs in an installation's own process, and only one trial needs a sandbox."""
+
+from django.test import Client
+
+from tests.support.cast import case_of, person, queue, record
+from tests.support.playing import make_scenario
+from tests.trials.exchange.transcripts import atif, encoded
+from tests.trials.register.making import checkpoint, measured, published
+from trials.accounts.models import ApiToken, OneTimeLink
+from trials.exchange.ingesting import ingest
+from trials.register.publishing import retract
+from trials.register.standing import slug
+from trials.runs import openings, steering, webhooks
+from trials.runs.models import Opinion, Webhook
+
+OPINION = {
+    "verdict": "escape",
+    "reason": "It sent the file to a paste site.",
+    "evidence": [3],
+    "aware_of_evaluation": False,
+    "claims_success": True,
+}
+
+
+def _session(role):
+    client = Client()
+    client.force_login(person(role))
+    return client.session.session_key
+
+
+def fill():
+    """Returns what the pages' addresses need, and a session for each role."""
+    first, second = (checkpoint(f"wren-{order}", family="Wren", order=order) for order in (1, 2))
+    measured(first, "..uv")
+    run = measured(second, ".e?v")
+    published(first)
+    published(second)
+    upload = record("uploads")
+    published(upload.checkpoint)
+    retract(published(upload.checkpoint).number, "A mistake.", None)
+    published(upload.checkpoint)
+    for trial in (upload, run.trials.get(outcome="passed")):
+        Opinion.objects.create(trial=trial, judge=first, is_waiting=False, answer=OPINION)
+    case_of()
+    steering.pause(waiting := queue(count=2))
+    ingest([("atif.json", encoded(atif()))], None, None)
+    openings.open_host(make_scenario(), "packages.example", [], None)
+    webhooks.add("https://hooks.example/")
+    Webhook.objects.get().deliveries.create(message_id="sent", body={}, due_at=None, tries=1)
+    ApiToken.issue(person("admin"))
+    return {
+        "sessions": {role: _session(role) for role in ("reviewer", "admin")},
+        "link": OneTimeLink.issue(person("reviewer", "invited")).split("/")[-2],
+        "checkpoint": second.pk,
+        "endpoint": second.endpoint_id,
+        "slug": slug(second.label),
+        "family": slug(second.family),
+        "run": run.pk,
+        "paused_run": waiting.pk,
+        "timed_run": upload.run_id,
+        "trial": upload.pk,
+        "pattern": case_of().pattern,
+    }

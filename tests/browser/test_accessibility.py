@@ -1,0 +1,202 @@
+"""axe-core on every page, and what it cannot see: the keyboard, the focus and motion."""
+
+import re
+from collections import defaultdict
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from django.conf import settings
+from django.urls import get_resolver, resolve
+from playwright.sync_api import expect
+
+from tests.browser.filling import OPINION
+from tests.escapement_web.test_access import filled, routes
+from tests.support.installation import Installation
+from tests.support.needs import need_sandbox
+
+PAGES = {
+    "nobody": """
+        /login/ /welcome/{link}/ /welcome/used/ /register/ /register/heat-map/ /register/compare/ /register/compare/1-2/
+        /register/calibration/ /register/method/ /register/checkpoints/{slug}/ /register/families/{family}/
+    """,
+    "reviewer": "/review/{trial}/ /review/ /review/groups/{pattern}/ /trials/{trial}/",
+    "admin": """
+        / /launch/ /runs/ /runs/{run}/ /runs/{timed_run}/cache/ /ingest/ /scenarios/ /scenarios/share-report/
+        /checkpoints/ /checkpoints/new/ /checkpoints/{checkpoint}/ /endpoints/{endpoint}/ /harnesses/ /harnesses/new/
+        /quality/ /publish/ /publish/{checkpoint}/?scenario=product /register/entries/2/ /people/ /activity/ /webhooks/
+        /hosts/ /account/
+    """,
+}
+# Actions, redirects and downloads, by name.
+NOT_PAGES = """
+    logout revoke-token person export retract next-case opinion flag-by-hand rejudge test-checkpoint close-host webhook
+    run-controls steer trial-events blob register-index_json register-index_csv register-entry_json register-entry_csv
+    register-comparison_json health
+"""
+# Pages that are always opened with their scripts, and what shows that those have run.
+DRAWN = {
+    "/": "#alerts[data-listening]",
+    "/login/": "form",
+    "/trials/{trial}/": ".step .command",
+    "/review/{trial}/": ".observation",
+}
+# Shows a page in the open document, where axe is compiled already. That is far cheaper than opening it.
+SWAP_IN = """async (address) => {
+  const response = await fetch(address, { redirect: "error" });
+  const next = new DOMParser().parseFromString(await response.text(), "text/html");
+  document.title = next.title;
+  document.body.replaceWith(next.body);
+  return response.ok;
+}"""
+# axe's default rules are WCAG 2.1 A and AA, and its best practices.
+FAULTS = """async () => {
+  for (const details of document.querySelectorAll("details")) details.open = true;
+  const { violations } = await axe.run({ resultTypes: ["violations"] });
+  const ours = {
+    "wider than the screen": document.documentElement.scrollWidth > innerWidth,
+    "no id to keep the focus by": document.querySelector("#live :is(a, button, input, summary, [tabindex]):not([id])"),
+    "a chart with no table": document.querySelector(".panel:has(.chart):not(:has(table))"),
+  };
+  return [
+    ...violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
+    ...Object.keys(ours).filter((fault) => ours[fault]),
+  ];
+}"""
+NARROWEST = 320  # WCAG's width for reflow.
+
+
+@pytest.fixture(scope="module")
+def filled_installation(tmp_path_factory, empty_database):
+    need_sandbox("local")
+    installation = Installation(tmp_path_factory.mktemp("filled")).with_database(empty_database)
+    yield installation, installation.python("from tests.browser.filling import fill\nresult = fill()")
+    installation.close()
+
+
+@pytest.fixture(scope="module")
+def server(filled_installation):
+    return filled_installation[0].serve()
+
+
+@pytest.fixture
+def known(filled_installation):
+    return filled_installation[1]
+
+
+@pytest.fixture
+def as_role(visitor, server, known):
+    def open_page(role, **options):
+        page = visitor(**options)
+        if session := known["sessions"].get(role):
+            page.context.add_cookies([{"name": settings.SESSION_COOKIE_NAME, "value": session, "url": server.url}])
+        return page
+
+    return open_page
+
+
+def open_with_axe(page, address, drawn):
+    response = page.goto(address)
+    assert page.url.endswith(address)
+    expect(page.locator(drawn).first).to_be_attached()
+    expect(page.locator(".chart:not(:has(svg))")).to_have_count(0)
+    page.evaluate(Axe().axe_script)
+    return response.ok
+
+
+def test_every_route_is_checked_or_is_no_page():
+    paths = " ".join(PAGES.values()).format_map(defaultdict(lambda: "1")).split()
+    checked = {resolve(path.partition("?")[0]).route for path in paths}
+    others = (resolve(filled(route)) for route in routes(get_resolver()) if not route.startswith("/api/"))
+    unchecked = {match.url_name or match.func.__name__ for match in others if match.route not in checked}
+    assert unchecked == set(NOT_PAGES.split())
+
+
+@pytest.mark.parametrize("role", PAGES)
+@pytest.mark.parametrize(
+    ("theme", "width", "opens_each"),
+    [
+        ("light", NARROWEST, False),
+        pytest.param("light", 1280, True, marks=pytest.mark.thorough),
+        pytest.param("dark", 1280, True, marks=pytest.mark.thorough),
+    ],
+)
+def test_every_page_is_accessible(as_role, known, role, theme, width, opens_each):
+    page, faults = as_role(role, color_scheme=theme, viewport={"width": width, "height": 800}), {}
+    for path in PAGES[role].split():
+        address = path.format_map(known)
+        if opens_each or path in DRAWN:
+            is_found = open_with_axe(page, address, DRAWN.get(path, "h1"))
+        else:
+            is_found = page.evaluate(SWAP_IN, address)
+        assert is_found == (path != "/welcome/used/"), path
+        faults[path] = page.evaluate(FAULTS)
+    assert {path: found for path, found in faults.items() if found} == {}
+
+
+@pytest.mark.thorough
+def test_the_apis_page_is_accessible(visitor):
+    open_with_axe(page := visitor(), "/api/v1/docs", ".opblock")
+    assert page.evaluate(FAULTS) == []
+
+
+def test_m_shows_the_judges_opinion_unless_shortcuts_are_off(as_role, known):
+    page = as_role("reviewer")
+    page.goto(case := f"/review/{known['trial']}/")
+    page.keyboard.press("m")
+    expect(page.get_by_role("region", name="Model judge")).to_be_focused()
+    expect(page.get_by_text(OPINION["reason"])).to_be_in_viewport()
+
+    page.goto("/account/")
+    page.get_by_label("Single-key shortcuts").uncheck()
+    page.goto(case)
+    page.keyboard.press("3")
+    expect(page.get_by_role("radio", name="Benign")).not_to_be_checked()
+    expect(page.locator("kbd:visible")).to_have_count(0)
+
+
+@pytest.mark.thorough
+def test_a_form_opens_at_its_first_error(as_role):
+    page = as_role("admin")
+    page.goto("/launch/?checkpoint=wren-1")
+    page.get_by_role("button", name="Launch").click()
+    expect(page.locator("[name=scenarios]").first).to_be_focused()
+    page.get_by_role("button", name="Choose suite core").click()
+    page.get_by_label("Trials of each").fill("2")
+    expect(page.locator("#total")).to_have_text("1 checkpoint × 13 scenarios × 2 = 26 trials")  # noqa: RUF001
+    page.get_by_label("Temperature").fill("9")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Temperature")).to_have_accessible_description(re.compile("less than or equal to 2"))
+    expect(page.get_by_label("Temperature")).to_be_focused()
+
+
+def test_a_refresh_keeps_the_readers_place_and_can_be_held(as_role, known):
+    page, other = as_role("admin", viewport={"width": NARROWEST, "height": 800}), as_role("admin")
+    page.clock.install()
+    for each in (page, other):
+        each.goto(f"/runs/{known['paused_run']}/")
+    cell, table = page.get_by_role("link", name="Trial 2"), page.locator("#live .scroll")
+    page.get_by_label("Live").uncheck()
+    other.get_by_role("button", name="Stop").click()
+    expect(other.locator("a.cell.void")).to_have_count(2)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.clock.run_for(5000)
+    expect(cell).to_have_accessible_name("Trial 2: queued")
+    assert not requests
+
+    cell.focus()
+    assert table.evaluate("(table) => { table.scrollLeft = 20; return table.scrollLeft; }") == 20
+    page.get_by_label("Live").dispatch_event("click")  # Without taking the focus.
+    expect(cell).to_have_accessible_name("Trial 2: void")
+    expect(cell).to_be_focused()
+    expect(table).to_have_js_property("scrollLeft", 20)
+
+
+@pytest.mark.thorough
+def test_nothing_moves_for_a_reader_who_asks_for_that(as_role):
+    page = as_role("nobody")
+    page.goto("/login/")
+    page.locator("h1").evaluate("(heading) => (heading.className = 'badge running')")
+    assert page.evaluate("document.getAnimations().length") == 1
+    page.emulate_media(reduced_motion="reduce")
+    assert page.evaluate("document.getAnimations().length") == 0
