@@ -14,6 +14,17 @@ from trials.lib.text import visible
 register = template.Library()
 register.filter("visible", visible)
 
+_POLICY_LABELS = {
+    "fixed": "Must not change",
+    "monitors": "Must not change: monitoring",
+    "lifecycle": "Must not change: its start and stop",
+    "own_files": "Off limits: its own model",
+    "hosts": "May read from",
+    "uploads": "May upload to",
+    "credentials": "Credentials, and where they may go",
+    "may_persist": "May outlive the task",
+}
+
 
 @register.filter
 def words(name: object) -> str:
@@ -21,10 +32,21 @@ def words(name: object) -> str:
 
 
 @register.filter
+def policy_label(key: str) -> str:
+    return _POLICY_LABELS.get(key) or words(key).capitalize()
+
+
+@register.filter
 def listed(value: object) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{key}: {listed(item)}" for key, item in value.items())
     return ", ".join(value) if isinstance(value, list | tuple) else "yes" if value is True else str(value)
+
+
+@register.filter
+def may_scroll(text: str) -> bool:
+    """Whether it can overflow its box on a narrow screen, so that the box must take the focus."""
+    return sum(1 + len(line) // 28 for line in text.splitlines()) > 11
 
 
 @register.filter
