@@ -2,10 +2,8 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import ninja
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import BadRequest, RequestDataTooBig, SuspiciousOperation, TooManyFilesSent
@@ -24,7 +22,9 @@ from trials.runs.api import checkpoints, runs, trials
 
 
 class _Documentation(Swagger):
-    template_cdn = str(Path(ninja.__file__).parent / "templates" / Swagger.template)  # The one with local scripts.
+    """Ninja takes this template unless it is an installed app. Ours loads no script from elsewhere."""
+
+    template_cdn = str(settings.ASSETS / "templates" / Swagger.template)
 
 
 api = NinjaAPI(

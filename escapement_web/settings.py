@@ -44,8 +44,8 @@ def _json_object(name: str) -> dict[str, Any]:
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the templates and static files inside this package.
-_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
-# It has the API's documentation page. As an installed app, it would be imported by every command.
+ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+# It has the scripts of the API's documentation page. As an installed app, it would be imported by every command.
 _NINJA = Path(str(distribution("django-ninja").locate_file("ninja")))
 
 HOME = find_home()
@@ -121,7 +121,7 @@ FORM_RENDERER = "trials.lib.forms.Renderer"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_ASSETS / "templates", _NINJA / "templates"],
+        "DIRS": [ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": ["django.templatetags.static", "trials.lib.filters"],
@@ -173,7 +173,7 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_ASSETS / "static", _NINJA / "static"]
+STATICFILES_DIRS = [ASSETS / "static", _NINJA / "static"]
 STATICFILES_FINDERS = [
     "django.contrib.staticfiles.finders.FileSystemFinder",
     "django.contrib.staticfiles.finders.AppDirectoriesFinder",

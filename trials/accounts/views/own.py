@@ -28,6 +28,7 @@ def account(request: HttpRequest) -> HttpResponse:
     password = PasswordChangeForm(user, request.POST if action == "password" else None)
     token = TokenForm(request.POST if action == "token" else None)
     shorten_help(password)
+    del password.fields["old_password"].widget.attrs["autofocus"]  # It is the page's second form.
     if password.is_valid():
         update_session_auth_hash(request, password.save())
         messages.success(request, "Changed your password, and signed you out everywhere else.")
