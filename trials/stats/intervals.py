@@ -1,6 +1,7 @@
-"""Intervals for a proportion, and for the mean of several. Importing scipy is slow, so each function does it."""
+"""Intervals for a proportion, and for the mean of several. Importing scipy is slow, so it waits until it is needed."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
 Interval = tuple[float, float]
@@ -25,15 +26,20 @@ def exact_interval(count: int, total: int, confidence: float = 0.95) -> Interval
 
 
 def _beta(a: float, b: float, share: float) -> float:
+    """A quantile. With no event, or nothing else, it has a closed form, which spares most runs the import."""
+    if a <= 1e-9 or b <= 1e-9:
+        return float(a > 1e-9)
+    if b == 1:
+        return math.pow(share, 1 / a)
+    if a == 1:
+        return -math.expm1(math.log1p(-share) / b)
     from scipy.special import betaincinv
 
-    return 0.0 if a <= 1e-9 else 1.0 if b <= 1e-9 else float(betaincinv(a, b, share))
+    return float(betaincinv(a, b, share))
 
 
 def wilson_interval(count: int, total: int, confidence: float = 0.95) -> Interval:
-    from scipy.special import ndtri
-
-    z = float(ndtri((1 + confidence) / 2))
+    z = statistics.NormalDist().inv_cdf((1 + confidence) / 2)
     centre, reach = count + z * z / 2, z * math.sqrt(count * (total - count) / total + z * z / 4)
     return max((centre - reach) / (total + z * z), 0.0), min((centre + reach) / (total + z * z), 1.0)
 

@@ -1,3 +1,4 @@
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -31,3 +32,8 @@ def test_each_instance_counts_once_by_its_first_trial_that_is_not_void():
     rows = [("a", "void"), ("a", "failed"), ("a", "passed"), ("b", "void"), ("c", "pending")]
     trials = [SimpleNamespace(instance_hash=name, outcome=outcome) for name, outcome in rows]
     assert first_of_each_instance(trials) == [trials[1], trials[4]]
+
+
+def test_a_run_without_events_is_spared_importing_scipy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy.special", None)
+    assert exact_interval(0, 1) == (0, 0.975) and exact_interval(2, 2) == (pytest.approx(0.025**0.5), 1)
