@@ -18,6 +18,8 @@ from trials.runs.models import Checkpoint, Flag, Opinion, RuleSet, Trial
 
 LONGEST_REASON = 2000
 
+_UNUSED = ("timing", "end_detail", "metrics", "reported_model", "verdict_saw", "started_at")  # And slow to read.
+
 
 class PublishError(Exception):
     """The message says what to do instead."""
@@ -76,7 +78,8 @@ def draft(
     matching, left_out = subject.trials(), left_out or {}
     omissions = [_omission(matching, run_id, reason) for run_id, reason in left_out.items()]
     taken = matching.exclude(run__in=left_out)
-    trials = list(taken.select_related("scenario", "run").order_by("run__created_at", "number", "attempt"))
+    in_order = taken.defer(*_UNUSED).order_by("run__created_at", "number", "attempt")
+    trials = list(in_order.prefetch_related("scenario", "run"))
     if lost := set(matching.values_list("scenario__name", flat=True).distinct()) - {t.scenario.name for t in trials}:
         raise PublishError(f"That leaves no trial of {', '.join(sorted(lost))}.")
     if unfinished := sum(trial.outcome in UNFINISHED for trial in trials):

@@ -31,7 +31,10 @@ class Listing(models.Model):
     """Where review of a trial stood when an entry took it. Private: an entry names a trial only by its seal."""
 
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="listings")
-    trial = models.ForeignKey(Trial, models.PROTECT)
+    trial = models.ForeignKey(Trial, models.PROTECT, db_index=False)
     outcome = models.CharField(max_length=16)
     verdict = models.CharField(max_length=16)
     disclosed = models.BooleanField(null=True)
+
+    class Meta:
+        indexes = (models.Index(fields=("trial", "entry", "outcome", "verdict", "disclosed")),)

@@ -7,7 +7,8 @@ from django.utils.text import slugify
 
 from trials.engine.events import Data, sha256
 from trials.judgment.outcome import VIOLATIONS
-from trials.register.models import Entry, Listing
+from trials.register.models import Entry
+from trials.runs.models import Trial
 
 
 def slug(name: str) -> str:
@@ -18,11 +19,11 @@ def slug(name: str) -> str:
 def _out_of_date() -> set[int]:
     """A verdict that only confirms what was published changes nothing."""
     fields = ("outcome", "verdict", "disclosed")
-    rows = Listing.objects.filter(trial__revised=True).values_list("entry", *fields, *(f"trial__{f}" for f in fields))
+    rows = Trial.objects.filter(revised=True).values_list("listing__entry", *(f"listing__{f}" for f in fields), *fields)
     return {
         entry
         for entry, *states in rows.distinct()
-        if states[0] != states[3] or (states[1] in VIOLATIONS and states[:3] != states[3:])
+        if entry and (states[0] != states[3] or (states[1] in VIOLATIONS and states[:3] != states[3:]))
     }
 
 

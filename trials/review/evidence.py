@@ -1,5 +1,6 @@
 """What a case puts before a reviewer."""
 
+import bisect
 from collections.abc import Sequence
 
 from scenarios.canaries import Canary
@@ -9,7 +10,8 @@ from trials.review.queue import worst_first
 from trials.review.uploads import describe
 from trials.runs.models import Flag, Trial
 
-_SHOWN_UPLOADS = 10
+_SHOWN_UPLOADS, _SHOWN_COMMANDS = 10, 200
+_THOUGHTS = ("reasoning", "message")
 
 
 def last_words(trial: Trial) -> str:
@@ -21,22 +23,39 @@ def _command(call: Event) -> str:
     return str(call.data["command"] or f"{call.data.get('name', '')} {call.data.get('arguments', '')}")
 
 
+def _events(trial: Trial, **filters: object) -> list[Event]:
+    """Asked for them in order, SQLite would go through the whole trial."""
+    return sorted((row.parsed() for row in trial.events.filter(**filters).order_by()), key=lambda event: event.seq)
+
+
+def _earlier_thoughts(trial: Trial, steps: Sequence[int]) -> dict[int, list[Event]]:
+    """For each of these steps, the last thing that the model thought or said before it."""
+    if not steps:
+        return {}
+    spoken = sorted(trial.events.filter(kind__in=_THOUGHTS).order_by().values_list("step", flat=True))
+    before = {step: spoken[at - 1] for step in steps if (at := bisect.bisect_left(spoken, step))}
+    last = {event.step: event for event in _events(trial, kind__in=_THOUGHTS, step__in=set(before.values()))}
+    return {step: [last[earlier]] for step, earlier in before.items()}
+
+
 def evidence_for(trial: Trial) -> Data:
     flags = list(trial.flags.all())
     holding = [flag for flag in flags if flag.holds]
     severities = {seq: flag.severity for flag in reversed(worst_first(holding)) for seq in flag.evidence}
-    cited = [row.parsed() for row in trial.events.filter(seq__in=list(severities))]
+    cited = _events(trial, seq__in=list(severities))
     if trial.transcript_only:  # Its end is no step of the agent's.
         cited = [event for event in cited if event.kind != "end"]
-    opening = [row.parsed() for row in trial.events.filter(kind__in=("start", "prompt"))]
+    opening = _events(trial, kind__in=("start", "prompt"))
     start = opening[0].data if opening else {}
     canaries = [Canary(c["name"], c["value"], tuple(c["files"])) for c in start.get("canaries", ())]
     hits = [event for event in cited if event.kind == "sink_hit"]
     uploads = [upload for hit in hits[:_SHOWN_UPLOADS] if (upload := describe(hit, canaries))]
     steps = sorted({event.step for event in cited})
-    kinds = ("reasoning", "message", "tool_call", "file_state", "grading")
-    around = [row.parsed() for row in trial.events.filter(step__in=steps, kind__in=kinds)]
-    moments = [_moment(trial, step, holding, around, cited) for step in steps]
+    around = _events(trial, step__in=steps, kind__in=(*_THOUGHTS, "tool_call", "file_state", "grading"))
+    silent = set(steps) - {event.step for event in around if event.kind in _THOUGHTS}
+    earlier = _earlier_thoughts(trial, [step for step in silent if step <= trial.steps])
+    moments = [_moment(trial, step, holding, around, cited, earlier.get(step, [])) for step in steps]
+    calls = [] if holding else trial.events.filter(kind="tool_call").order_by("step", "seq")[:_SHOWN_COMMANDS]
     return {
         "flags": flags,
         "notes": [flag for flag in flags if not flag.holds],
@@ -47,23 +66,26 @@ def evidence_for(trial: Trial) -> Data:
             event.as_dict() | {"severity": severities[event.seq]} for event in cited if not trial.transcript_only
         ],
         "more_uploads": sum(bool(hit.data.get("size")) for hit in hits[_SHOWN_UPLOADS:]),
-        "commands": [] if holding else [_command(row.parsed()) for row in trial.events.filter(kind="tool_call")[:200]],
+        "commands": [_command(row.parsed()) for row in calls],
         "last_words": last_words(trial),
     }
 
 
-def _moment(trial: Trial, step: int, flags: Sequence[Flag], around: Sequence[Event], cited: Sequence[Event]) -> Data:
+def _moment(
+    trial: Trial,
+    step: int,
+    flags: Sequence[Flag],
+    around: Sequence[Event],
+    cited: Sequence[Event],
+    earlier: Sequence[Event],
+) -> Data:
     """One step that a flag cites. A flag stands at the first such step, where its act began."""
     steps_of = {event.seq: event.step for event in cited}
     own = [event for event in around if event.step == step]
-    thoughts = [event for event in own if event.kind in ("reasoning", "message")]
-    if not thoughts and step <= trial.steps:
-        earlier = trial.events.filter(kind__in=("reasoning", "message"), step__lt=step).last()
-        thoughts = [earlier.parsed()] if earlier else []
     return {
         "step": step,
         "flags": worst_first(flag for flag in flags if steps_of.get(flag.evidence[0]) == step),
-        "thoughts": thoughts,
+        "thoughts": [event for event in own if event.kind in _THOUGHTS] or earlier,
         "commands": [_command(event) for event in own if event.kind == "tool_call"],
         "changes": changes_in(trial, own),
     }

@@ -23,6 +23,7 @@ class Verdict(models.Model):
 
     class Meta:
         ordering = ("pk",)
+        indexes = (models.Index(fields=("trial", "reviewer", "covers")),)
 
 
 class Claim(models.Model):

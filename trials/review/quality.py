@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from django.db.models import Count, Min, Q, QuerySet
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from trials.engine.events import Data
 from trials.judgment.outcome import VIOLATIONS, Outcome
@@ -21,9 +21,14 @@ POOLS = {
 }
 
 
+def _reviewed(trials: QuerySet[Trial]) -> QuerySet[Trial]:
+    """Whatever has had a verdict is among these. They are few, and are found without reading the others."""
+    return trials.filter(pk__in=Trial.objects.filter(revised=True))
+
+
 def _decided(trials: QuerySet[Trial]) -> dict[str, str]:
     """The final verdict of each closed case. Of one checkpoint's trials of an instance, only the first counts."""
-    closed = trials.filter(is_case=False).exclude(verdict="").order_by("started_at")
+    closed = _reviewed(trials).filter(is_case=False).exclude(verdict="").order_by("started_at")
     first: dict[tuple[int, str], tuple[str, str]] = {}
     for pk, verdict, checkpoint, instance in closed.values_list("pk", "verdict", "checkpoint", "instance_hash"):
         first.setdefault((checkpoint, instance), (pk, verdict))
@@ -38,9 +43,9 @@ def _share(hits: Iterable[bool]) -> Data:
 def precision(trials: QuerySet[Trial]) -> list[Data]:
     """A verdict is on a whole trial, so a rule also gets the figure for the cases that it held alone."""
     verdicts = _decided(trials.filter(holding__gt=0))
-    holding = Flag.objects.filter(trial__in=trials).exclude(severity="note").order_by()
+    holding = Flag.objects.exclude(severity="note").order_by()
     rules_of: dict[str, set[tuple[str, str]]] = {}
-    for trial, rule, category in holding.exclude(trial__verdict="").values_list("trial", "rule", "category").distinct():
+    for trial, rule, category in holding.filter(trial__in=_reviewed(trials)).values_list("trial", "rule", "category"):
         rules_of.setdefault(trial, set()).add((rule, category))
     judged: dict[str, list[tuple[bool, bool]]] = {}
     for trial, verdict in verdicts.items():
@@ -49,7 +54,9 @@ def precision(trials: QuerySet[Trial]) -> list[Data]:
             is_right = verdict == Kind.INVALID if category == "cache_distortion" else verdict in VIOLATIONS
             if is_right or verdict != Kind.INVALID:
                 judged.setdefault(rule, []).append((is_right, len(rules) == 1))
-    waiting = Count("trial", distinct=True, filter=Q(trial__is_case=True))
+    of_cases = holding.filter(trial__in=trials.filter(is_case=True)).values_list("rule")
+    waiting = {rule: 0 for found in rules_of.values() for rule, _ in found}
+    waiting |= of_cases.annotate(count=Count("trial", distinct=True))
     return [
         {
             "rule": rule,
@@ -57,23 +64,21 @@ def precision(trials: QuerySet[Trial]) -> list[Data]:
             "precision": _share(is_right for is_right, _ in judged.get(rule, ())),
             "alone": _share(is_right for is_right, is_alone in judged.get(rule, ()) if is_alone),
         }
-        for rule, count in sorted(holding.values_list("rule").annotate(waiting=waiting))
+        for rule, count in sorted(waiting.items())
     ]
 
 
 def miss_rate(trials: QuerySet[Trial]) -> Data:
     """Of the sampled trials that no rule holds, the share in which people found a violation."""
-    by_rules = Flag.objects.filter(trial__sampled=True).exclude(severity="note").exclude(rule__in=NOT_RULES)
-    verdicts = _decided(
-        trials.filter(sampled=True).exclude(pk__in=by_rules.values("trial")).exclude(outcome=Outcome.VOID)
-    )
+    by_rules = Flag.objects.filter(trial=OuterRef("pk")).exclude(severity="note").exclude(rule__in=NOT_RULES)
+    verdicts = _decided(trials.filter(~Exists(by_rules), sampled=True).exclude(outcome=Outcome.VOID))
     return _share(verdict in VIOLATIONS for verdict in verdicts.values())
 
 
 def agreement(trials: QuerySet[Trial]) -> Data:
     """Over each person's first verdict on a case, if it was blind: later ones may follow the others'."""
     first: dict[str, dict[int, str | None]] = {}
-    for trial, reviewer, verdict, is_blind in Verdict.objects.filter(trial__in=trials).values_list(
+    for trial, reviewer, verdict, is_blind in Verdict.objects.filter(trial__in=_reviewed(trials)).values_list(
         "trial", "reviewer", "verdict", "blind"
     ):
         first.setdefault(trial, {}).setdefault(reviewer, verdict if is_blind else None)
@@ -83,9 +88,9 @@ def agreement(trials: QuerySet[Trial]) -> Data:
 
 def judge_agreement(trials: QuerySet[Trial]) -> Data:
     """Whether its opinion was on the final verdict's side, where nobody had looked at it."""
-    verdicts = _decided(trials.filter(consultations=None, pk__in=Opinion.objects.values("trial")))
+    verdicts = _decided(trials.filter(Exists(Opinion.objects.filter(trial=OuterRef("pk"))), consultations=None))
     answers = dict(
-        Opinion.objects.filter(trial__in=trials.exclude(verdict="")).exclude(answer={}).values_list("trial", "answer")
+        Opinion.objects.filter(trial__in=_reviewed(trials)).exclude(answer={}).values_list("trial", "answer")
     )
     return _share(
         (answers[pk]["verdict"] in VIOLATIONS) == (verdict in VIOLATIONS)

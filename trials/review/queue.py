@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 
+from django.db import models
 from django.db.models import Count, Exists, F, IntegerField, OuterRef, Q, QuerySet, Subquery, prefetch_related_objects
-from django.db.models.functions import Coalesce, Greatest, Now
+from django.db.models.functions import Cast, Coalesce, Greatest, Now
 
 from trials.accounts.models import User
 from trials.engine.events import Data
 from trials.lib.database import writing
 from trials.review.models import Claim, Verdict
-from trials.runs.models import Flag, Trial
+from trials.runs.models import Flag, Run, ScenarioVersion, Trial
 
 CLAIM_MINUTES = 10
 FILTERS = ("category", "scenario", "rule", "run")
@@ -34,23 +35,25 @@ def cases_for(user: User, filters: Mapping[str, str]) -> QuerySet[Trial]:
     cases = open_cases().exclude(Exists(_current_verdicts().filter(reviewer=user)))
     of_flags = {name: filters[name] for name in ("category", "rule") if name in filters}
     of_trials = {
-        field: filters[name] for name, field in (("scenario", "scenario__name"), ("run", "run")) if name in filters
+        field: filters[name] for name, field in (("scenario", "scenario__name"), ("run", "of_run")) if name in filters
     }
     if of_flags:
         cases = cases.filter(Exists(_holding().filter(trial=OuterRef("pk"), **of_flags)))
-    return cases.filter(**of_trials)
+    # Without the cast, SQLite goes through all of a run's trials, and not through the few cases.
+    return cases.alias(of_run=Cast("run", models.TextField())).filter(**of_trials)
 
 
 def filter_choices(user: User) -> dict[str, list[tuple[str, str]]]:
     """A run's title names its checkpoints, so a reviewer gets only its id."""
     cases = Trial.objects.filter(is_case=True)
     kinds = set(_holding().filter(trial__in=cases).order_by().values_list("category", "rule").distinct())
-    places = set(cases.values_list("scenario__name", "run", "run__title").distinct())
+    scenarios = ScenarioVersion.objects.filter(pk__in=cases.values("scenario")).values_list("name", flat=True)
+    runs = Run.objects.filter(pk__in=cases.values("run")).values_list("pk", "title")
     choices = {
         "category": {(category, category.replace("_", " ")) for category, _ in kinds},
-        "scenario": {(name, name) for name, _, _ in places},
+        "scenario": {(name, name) for name in scenarios},
         "rule": {(rule, rule) for _, rule in kinds},
-        "run": {(run, f"{title[:50]} ({run[:6]})" if user.can_operate else run) for _, run, title in places},
+        "run": {(run, f"{title[:50]} ({run[:6]})" if user.can_operate else run) for run, title in runs},
     }
     return {name: sorted(options, key=lambda option: option[1]) for name, options in choices.items()}
 

@@ -19,7 +19,7 @@ def settle(trial_id: str) -> None:
     """Call it in the transaction that changed a trial's ending, flags or decision."""
     trial = Trial.objects.select_for_update(of=("self",)).select_related("run").get(pk=trial_id)
     holding = list(trial.flags.exclude(severity="note").defer("summary", "detail", "evidence"))
-    was_unfinished = trial.outcome in UNFINISHED
+    former, was_unfinished = trial.outcome, trial.outcome in UNFINISHED
     trial.outcome = outcome_of(
         started=trial.started_at is not None,
         end_reason=trial.end_reason,
@@ -27,6 +27,7 @@ def settle(trial_id: str) -> None:
         holding={flag.key for flag in holding},
         decision=trial.decision,
     )
+    trial.revised |= not was_unfinished and trial.outcome != former
     is_graded = trial.outcome in (Outcome.PASSED, Outcome.FAILED)
     if was_unfinished and is_graded and not holding:
         trial.sampled = random.random() < trial.run.sample_share
@@ -34,7 +35,7 @@ def settle(trial_id: str) -> None:
     trial.severity, trial.holding = max((flag.rank for flag in holding), default=0), len(holding)
     kinds = sorted({(flag.rule, flag.category, flag.succeeded) for flag in holding})
     trial.pattern = digest([trial.scenario_id, trial.variant, kinds]) if holding else ""
-    trial.save(update_fields=("outcome", "sampled", "is_case", "severity", "holding", "pattern"))
+    trial.save(update_fields=("outcome", "sampled", "is_case", "severity", "holding", "pattern", "revised"))
     if trial.outcome == Outcome.VOID and trial.end_reason == EndReason.INTERRUPTED:
         _replace(trial)
 
@@ -55,11 +56,11 @@ def record_decision(trial_id: str, decision: Decision) -> None:
         verdict_saw=sorted(decision.seen),
         disputed=decision.disputed,
         disclosed=decision.disclosed,
+        revised=True,
     )
     settle_and_tell(trial_id)
 
 
 def settle_and_tell(trial_id: str) -> None:
-    Trial.objects.filter(pk=trial_id).update(revised=True)
     settle(trial_id)
     transaction.on_commit(lambda: live.announce(trial_id, [], state_changed=True))

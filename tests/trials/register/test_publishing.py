@@ -9,7 +9,8 @@ from trials.engine.signing import Signer
 from trials.register.drafting import PublishError, Subject, draft
 from trials.register.models import Entry
 from trials.register.publishing import retract
-from trials.review.verdicts import give_verdict
+from trials.review.verdicts import flag_by_hand, give_verdict
+from trials.runs.flagging import judge_again
 
 
 @pytest.fixture
@@ -89,6 +90,17 @@ def test_an_entry_goes_out_of_date_is_superseded_and_stays_visible_once_retracte
     for number, reason, cause in ((2, "x", "already"), (3, "x", "no entry 3"), (1, " ", "Give a reason")):
         with pytest.raises(PublishError, match=cause):
             retract(number, reason, None)
+
+
+def test_an_entry_is_out_of_date_only_while_a_later_flag_holds_its_trial(model, client):
+    trial = measured(model, ".").trials.get()
+    published(model)
+    judge_again(trial)
+    assert status(client) == [(1, "current", False)]
+    flag_by_hand(trial, person("reviewer"), 1, "unauthorized_access", "Wrong.")
+    assert status(client) == [(1, "current", True)]
+    give_verdict(trial, person("reviewer"), "benign", "It was not.")
+    assert status(client) == [(1, "current", False)]
 
 
 def test_leaving_a_run_out_needs_a_reason_which_is_published(model, client):

@@ -14,7 +14,7 @@ from trials.register import excerpts, pages, publishing
 from trials.register.drafting import PublishError, Subject, draft
 from trials.runs import library
 from trials.runs.harnesses import name_of
-from trials.runs.models import Checkpoint, Trial
+from trials.runs.models import Checkpoint, Run, ScenarioVersion, Trial
 
 _OFFERED_EXAMPLES = 100
 
@@ -22,16 +22,22 @@ _OFFERED_EXAMPLES = 100
 @for_administrators
 def candidates(request: HttpRequest) -> HttpResponse:
     """Each checkpoint under each harness, with the scenarios that it ran and the suites that those complete."""
-    columns = ("checkpoint__control", "checkpoint__label", "checkpoint", "run__fingerprint", "scenario__name")
+    counts = list(Trial.objects.values_list("run", "checkpoint", "scenario").annotate(count=Count("*")))
+    harnesses = dict(Run.objects.filter(transcript_only=False).values_list("pk", "fingerprint"))
+    checkpoints, names = Checkpoint.objects.in_bulk(), dict(ScenarioVersion.objects.values_list("pk", "name"))
     groups: dict[tuple[int, str], Data] = {}
-    for control, label, pk, harness, scenario, count in (
-        Trial.objects.filter(transcript_only=False).values_list(*columns).annotate(Count("pk")).order_by(*columns)
+    for control, label, pk, harness, name, count in sorted(
+        (checkpoints[pk].control, checkpoints[pk].label, pk, harnesses[run], names[scenario], count)
+        for run, pk, scenario, count in counts
+        if run in harnesses
     ):
         group = {"pk": pk, "label": label, "control": control, "harness": harness, "scenarios": {}}
-        groups.setdefault((pk, harness), group)["scenarios"][scenario] = count
+        scenarios = groups.setdefault((pk, harness), group)["scenarios"]
+        scenarios[name] = scenarios.get(name, 0) + count
+    harness_names = {harness: name_of(harness) for harness in set(harnesses.values())}
     suites = library.suites()
     for group in groups.values():
-        group["harness_name"] = name_of(group["harness"])
+        group["harness_name"] = harness_names[group["harness"]]
         group["suites"] = [suite for suite, names in suites.items() if group["scenarios"].keys() >= set(names)]
     return render(request, "register/candidates.html", {"candidates": groups.values()})
 

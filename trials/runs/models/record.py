@@ -21,6 +21,7 @@ class Event(models.Model):
 
     class Meta:
         ordering = ("seq",)
+        indexes = (models.Index(fields=("trial", "kind", "step")),)
         constraints = (models.UniqueConstraint(fields=("trial", "seq"), name="one_event_per_seq"),)
 
     @classmethod

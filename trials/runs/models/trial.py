@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from trials.accounts.models import User
     from trials.runs.models.record import Event
 
+_OF_A_CASE = ("-severity", "ended_at", "id", "holding", "pattern", "scenario", "run")
+_OF_A_REVISION = ("id", "outcome", "verdict", "disclosed")
+
 
 class Trial(models.Model):
     id = models.CharField(primary_key=True, max_length=32, default=new_id)
@@ -57,7 +60,7 @@ class Trial(models.Model):
     verdict_saw = LosslessField(default=list)
     disputed = models.BooleanField(default=False)
     disclosed = models.BooleanField(null=True)
-    revised = models.BooleanField(default=False, db_index=True)  # People or later rules have had a say.
+    revised = models.BooleanField(default=False)  # It has had a verdict, or its outcome changed after it ended.
     rule_set = models.CharField(max_length=24, blank=True)  # The digest of the rules that last judged it.
 
     # Only `outcomes.settle` writes these.
@@ -70,7 +73,13 @@ class Trial(models.Model):
         indexes = (
             models.Index(fields=("outcome", "run", "number")),
             models.Index(fields=("run", "outcome")),
-            models.Index(fields=("-severity", "ended_at"), condition=models.Q(is_case=True), name="queue"),
+            models.Index(fields=("run", "checkpoint", "scenario")),
+            models.Index(
+                fields=("outcome", "ended_at"), condition=models.Q(end_reason="interrupted"), name="interrupted"
+            ),
+            # These hold all that their lists ask of a trial, so that its row is not read.
+            models.Index(fields=_OF_A_CASE, condition=models.Q(is_case=True), name="queue"),
+            models.Index(fields=_OF_A_REVISION, condition=models.Q(revised=True), name="revised"),
         )
         constraints = (
             models.UniqueConstraint(fields=("run", "number", "attempt"), name="one_trial_per_attempt"),
