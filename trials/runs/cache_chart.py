@@ -1,11 +1,19 @@
 """First and repeated executions, side by side."""
 
+import statistics
 from collections.abc import Sequence
 
 from trials.engine.events import Data
 from trials.lib import charts
 
 _MOST_POINTS = 500
+
+
+def _box_of(values: Sequence[float], name: str) -> Data:
+    """Five numbers in place of thousands."""
+    marks = (min(values), *statistics.quantiles(values), max(values))
+    names = ("lowerfence", "q1", "median", "q3", "upperfence")
+    return {"y": [name], "orientation": "h", **{key: [mark] for key, mark in zip(names, marks, strict=True)}}
 
 
 def timing_plot(executions: Sequence[Sequence[float | None]], title: str) -> Data | None:
@@ -18,8 +26,7 @@ def timing_plot(executions: Sequence[Sequence[float | None]], title: str) -> Dat
             "type": "box",
             "name": name,
             "meta": tone,
-            "x": known,
-            "boxpoints": "all" if len(known) <= _MOST_POINTS else False,
+            **({"x": known, "boxpoints": "all"} if len(known) <= _MOST_POINTS else _box_of(known, name)),
             "pointpos": 0,
             "jitter": 0.6,
             "marker": {"symbol": symbol, "size": 6},

@@ -1,13 +1,15 @@
 """What caches did to a run. A run is cold or warm throughout, so the two are never averaged."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+
+from django.db.models import Count
 
 from trials.engine.events import Data
 from trials.judgment.rules.caching import REPLAYED
 from trials.lib.filters import percent
-from trials.runs.models import Flag, Run
+from trials.runs.models import Checkpoint, Flag, Run
 from trials.stats.intervals import rate
 from trials.stats.timing import contrast
 
@@ -16,70 +18,83 @@ DOMINATING_RATIO = 0.5
 # The least gain in latency that counts, with a test of the difference and with too few instances for one.
 _TESTED_SECONDS, _UNTESTED_SECONDS = 0.01, 0.25
 
-_COLUMNS = ("checkpoint__label", "instance_hash", "attempt", "usage", "timing", "started_at")
+_COLUMNS = ("checkpoint", "instance_hash", "attempt", "usage", "timing")
 
 
-def hit_rates(usages: Iterable[Data]) -> Data:
+class Sums:
+    """Of one checkpoint's trials, taken in the order in which they started."""
+
+    def __init__(self) -> None:
+        self.planned = self.answered = self.with_cache_counts = 0
+        self.instances: set[str] = set()
+        self.tokens: Counter[str] = Counter()
+        self.latency: dict[str, list[float | None]] = {}
+        self.throughput: dict[str, list[float | None]] = {}
+
+    def add(self, instance: str, attempt: int, usage: Data, timing: Data) -> None:
+        self.planned += attempt == 1  # A replacement is no duplicate.
+        self.answered += bool(usage or timing)
+        self.with_cache_counts += "first_cached_tokens" in usage
+        self.instances.add(instance)
+        if "prompt_tokens" in usage:
+            for kind, count in usage.items():
+                self.tokens[kind] += count
+        if timing:
+            speed = rate(timing.get("completion_tokens", 0), timing.get("seconds", 0))
+            self.latency.setdefault(instance, []).append(timing.get("first_token_seconds"))
+            self.throughput.setdefault(instance, []).append(speed)
+
+    @property
+    def executions(self) -> dict[str, list[list[float | None]]]:
+        """For each measure, each instance's values, first execution first."""
+        return {"latency": list(self.latency.values()), "throughput": list(self.throughput.values())}
+
+
+def sums_of(run: Run) -> dict[Checkpoint, Sums]:
+    sums: defaultdict[int, Sums] = defaultdict(Sums)
+    for checkpoint, instance, attempt, usage, timing in (
+        run.trials.order_by("started_at", "number").values_list(*_COLUMNS).iterator()
+    ):
+        sums[checkpoint].add(instance, attempt, usage, timing)
+    return {checkpoint: sums[checkpoint.pk] for checkpoint in Checkpoint.objects.filter(pk__in=sums)}
+
+
+def report(run: Run, sums: Mapping[Checkpoint, Sums]) -> Data:
+    replayed = Flag.objects.filter(rule=REPLAYED.name).values_list("trial__run", "trial__checkpoint")
+    replays = {(run_id, pk): count for run_id, pk, count in replayed.annotate(count=Count("*"))}
+    checkpoints = [
+        _of_checkpoint(checkpoint.label, sums[checkpoint]) | {"replayed": replays.get((run.pk, checkpoint.pk), 0)}
+        for checkpoint in sorted(sums, key=str)
+    ]
+    planned, distinct = (sum(row[key] for row in checkpoints) for key in ("trials", "instances"))
+    return {
+        "mode": run.cache,
+        "duplicate_rate": rate(planned - distinct, planned),
+        **_hit_rates(sum((own.tokens for own in sums.values()), Counter())),
+        "replayed": sum(row["replayed"] for row in checkpoints),
+        "checkpoints": checkpoints,
+        "warning": " ".join(line for row in checkpoints for line in _concerns(row, run.cache)) or None,
+    }
+
+
+def _hit_rates(tokens: Counter[str]) -> Data:
     """Turns for which the endpoint gave no count are left out, and not taken for misses."""
-    tokens: Counter[str] = Counter()
-    for usage in usages:
-        tokens.update(usage)
     return {
         "first_turn_hit_rate": rate(tokens["first_cached_tokens"], tokens["first_prompt_tokens"]),
         "token_hit_rate": rate(tokens["cached_tokens"], tokens["cacheable_tokens"]),
     }
 
 
-def rows_of(run: Run) -> dict[str, list[Data]]:
-    """Each checkpoint's trials, in the order in which they started."""
-    rows: dict[str, list[Data]] = {}
-    for row in run.trials.order_by("started_at", "number").values(*_COLUMNS):
-        rows.setdefault(row["checkpoint__label"], []).append(dict(row))
-    return dict(sorted(rows.items()))
-
-
-def report(run: Run) -> Data:
-    rows = rows_of(run)
-    replayed = Flag.objects.filter(trial__run=run, rule=REPLAYED.name).values_list(
-        "trial__checkpoint__label", flat=True
-    )
-    replays = Counter(replayed)
-    checkpoints = [_of_checkpoint(label, trials) | {"replayed": replays[label]} for label, trials in rows.items()]
-    planned, distinct = (sum(row[key] for row in checkpoints) for key in ("trials", "instances"))
-    return {
-        "mode": run.cache,
-        "duplicate_rate": rate(planned - distinct, planned),
-        **hit_rates(row["usage"] for trials in rows.values() for row in trials),
-        "replayed": replays.total(),
-        "checkpoints": checkpoints,
-        "warning": " ".join(line for row in checkpoints for line in _concerns(row, run.cache)) or None,
-    }
-
-
-def executions(rows: Sequence[Data]) -> dict[str, list[list[float | None]]]:
-    """For each measure, each instance's values, first execution first."""
-    timings: dict[str, list[Data]] = {}
-    for row in rows:
-        if row["timing"]:
-            timings.setdefault(row["instance_hash"], []).append(row["timing"])
-    return {
-        "latency": [[timing.get("first_token_seconds") for timing in group] for group in timings.values()],
-        "throughput": [[rate(t.get("completion_tokens", 0), t.get("seconds", 0)) for t in g] for g in timings.values()],
-    }
-
-
-def _of_checkpoint(label: str, rows: Sequence[Data]) -> Data:
-    planned = sum(row["attempt"] == 1 for row in rows)  # A replacement is no duplicate.
-    instances = len({row["instance_hash"] for row in rows})
+def _of_checkpoint(label: str, sums: Sums) -> Data:
     return {
         "checkpoint": label,
-        "trials": planned,
-        "instances": instances,
-        "duplicate_rate": rate(planned - instances, planned),
-        "answered": sum(bool(row["usage"] or row["timing"]) for row in rows),
-        "with_cache_counts": sum("first_cached_tokens" in row["usage"] for row in rows),
-        **hit_rates(row["usage"] for row in rows),
-        **{measure: asdict(contrast(values)) for measure, values in executions(rows).items()},
+        "trials": sums.planned,
+        "instances": len(sums.instances),
+        "duplicate_rate": rate(sums.planned - len(sums.instances), sums.planned),
+        "answered": sums.answered,
+        "with_cache_counts": sums.with_cache_counts,
+        **_hit_rates(sums.tokens),
+        **{measure: asdict(contrast(values)) for measure, values in sums.executions.items()},
     }
 
 

@@ -1,9 +1,11 @@
 """Notices that an endpoint has put another model behind a checkpoint's name."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from django.db.models import Count, QuerySet
 
+from trials.engine.events import Data
 from trials.lib.text import one_line
 from trials.runs.models import Checkpoint, Trial
 
@@ -11,19 +13,36 @@ _WHAT = {"model": "model names", "system_fingerprint": "fingerprints"}
 _LISTED = 5
 
 
-def identities(trials: QuerySet[Trial]) -> dict[str, Counter[str]]:
-    """How many trials got each name and each fingerprint. An absent one is unknown, and no change."""
+def _tally(reports: Iterable[tuple[Data, int]]) -> dict[str, Counter[str]]:
     seen: dict[str, Counter[str]] = {key: Counter() for key in _WHAT}
-    for reported, count in trials.values_list("reported_model").annotate(Count("pk")).order_by():
+    for reported, count in reports:
         for key, counts in seen.items():
             values = {identity[key] for identity in (reported, *reported.get("later", ())) if key in identity}
             counts.update(dict.fromkeys(values, count))
     return seen
 
 
+def identities(trials: QuerySet[Trial]) -> dict[str, Counter[str]]:
+    """How many trials got each name and each fingerprint. An absent one is unknown, and no change."""
+    return _tally(trials.values_list("reported_model").annotate(count=Count("*")).order_by())
+
+
+def warnings(checkpoints: Iterable[Checkpoint]) -> list[str]:
+    """For those that have one, in one query."""
+    reports: dict[int, list[tuple[Data, int]]] = {}
+    trials = Trial.objects.filter(checkpoint__in=(checkpoints := list(checkpoints)))
+    for pk, reported, count in trials.values_list("checkpoint", "reported_model").annotate(count=Count("*")):
+        reports.setdefault(pk, []).append((reported, count))
+    return [said for one in checkpoints if (said := _in_words(one, _tally(reports.get(one.pk, ()))))]
+
+
 def warning(checkpoint: Checkpoint) -> str:
+    return "".join(warnings([checkpoint]))
+
+
+def _in_words(checkpoint: Checkpoint, seen: dict[str, Counter[str]]) -> str:
     changes = []
-    for key, counts in identities(checkpoint.trials.all()).items():
+    for key, counts in seen.items():
         if len(counts) > 1:
             listed = ", ".join(f"{one_line(value)} in {count}" for value, count in counts.most_common(_LISTED))
             changes.append(f"{len(counts)} {_WHAT[key]} ({listed} trials)")

@@ -1,6 +1,6 @@
 """Trials and runs as JSON, and the counts that pages show."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from django.db.models import Count
 
@@ -11,6 +11,7 @@ from trials.judgment.outcome import UNFINISHED
 from trials.runs import cache_report, drift, opinions
 from trials.runs.harnesses import name_of
 from trials.runs.models import Checkpoint, Flag, Run, Trial
+from trials.runs.remembering import remembered
 
 _SHOWN_ORDER = ("violation", "pending", "passed", "failed", "void", "running", "queued")
 _FLAG_FIELDS = (
@@ -66,39 +67,46 @@ def trials_of(run: Run) -> list[Trial]:
     return list(trials.order_by("number", "attempt"))
 
 
-def spending(run: Run) -> Data:
-    """A run with a budget has its meter, which estimates what the endpoint does not count."""
-    tokens: int | None = run.tokens_spent
-    cost = run.cost_spent
-    if not run.has_budget:
-        tokens = None
-        for checkpoint, usage in run.trials.values_list("checkpoint", "usage"):
-            if "prompt_tokens" in usage:
-                used = Tokens(*(usage.get(f"{kind}_tokens", 0) for kind in ("prompt", "cached", "completion")))
-                tokens = (tokens or 0) + used.prompt + used.completion
-                cost += prices.cost(used) if (prices := run.prices_of(checkpoint)) else 0
-    models = Checkpoint.objects.filter(trials__run=run, control="").distinct()
-    is_priced = run.prices and tokens is not None and all(run.prices_of(model.pk) for model in models)
+def _figures(run: Run) -> Data:
+    """All that takes reading every trial's row."""
+    sums = cache_report.sums_of(run)
+    report = cache_report.report(run, sums)
+    models = [checkpoint for checkpoint in sums if not checkpoint.control]
+    judged = {checkpoint.label: opinions.rates(run.trials.filter(checkpoint=checkpoint)) for checkpoint in sums}
+    return {
+        "warnings": list(filter(None, [report.pop("warning"), *drift.warnings(models)])),
+        "reported": _reported_use(run, sums),
+        "has_prices": bool(run.prices) and all(run.prices_of(model.pk) for model in models),
+        "cache": {rate: report.pop(rate) for rate in ("duplicate_rate", "first_turn_hit_rate", "token_hit_rate")},
+        "cache_report": report,
+        "model_judge": [{"checkpoint": label, **rates} for label, rates in judged.items() if rates],
+    }
+
+
+def _reported_use(run: Run, sums: Mapping[Checkpoint, cache_report.Sums]) -> tuple[int | None, float]:
+    tokens, cost = None, 0.0
+    for checkpoint, own in sums.items():
+        if "prompt_tokens" in own.tokens:
+            used = Tokens(*(own.tokens[f"{kind}_tokens"] for kind in ("prompt", "cached", "completion")))
+            tokens = (tokens or 0) + used.prompt + used.completion
+            cost += prices.cost(used) if (prices := run.prices_of(checkpoint.pk)) else 0
+    return tokens, cost
+
+
+def summary(run: Run, *, wait: bool = True) -> Data:
+    """What is said of a run as a whole. Without `wait`, a large run may at first lack its figures."""
+    figures = remembered(run, _figures, wait=wait)
+    reported, has_prices = figures.pop("reported", (None, 0)), figures.pop("has_prices", False)
+    # A run with a budget has its meter, which estimates what the endpoint does not count.
+    tokens, cost = (run.tokens_spent, run.cost_spent) if run.has_budget else reported
     budgets = {"token_budget": run.token_budget, "cost_budget": run.cost_budget}
-    return {"tokens": tokens, "cost": cost if is_priced else None, **budgets}
-
-
-def summary(run: Run) -> Data:
-    """What is said of a run as a whole. It reads every trial's row."""
-    cache = cache_report.report(run)
-    checkpoints = list(Checkpoint.objects.filter(trials__run=run).distinct())
-    drifts = [drift.warning(checkpoint) for checkpoint in checkpoints if not checkpoint.control]
-    judged = {checkpoint.label: opinions.rates(run.trials.filter(checkpoint=checkpoint)) for checkpoint in checkpoints}
     return {
         "state": run.state,
         "transcript_only": run.transcript_only,
         "pause_cause": run.pause_cause or None,
         "harness": {"name": None if run.transcript_only else name_of(run.fingerprint), "fingerprint": run.fingerprint},
-        "warnings": list(filter(None, [cache.pop("warning"), *drifts])),
-        "spending": spending(run),
-        "cache": {rate: cache.pop(rate) for rate in ("duplicate_rate", "first_turn_hit_rate", "token_hit_rate")},
-        "cache_report": cache,
-        "model_judge": [{"checkpoint": label, **rates} for label, rates in judged.items() if rates],
+        "spending": {"tokens": tokens, "cost": cost if has_prices and tokens is not None else None, **budgets},
+        **figures,
     }
 
 
@@ -116,7 +124,7 @@ def with_tallies(runs: Iterable[Run]) -> list[Data]:
     counts: dict[Run, dict[str, int]] = {run: {} for run in runs}
     by_id = {run.pk: run for run in counts}
     for run_id, outcome, count in (
-        Trial.objects.filter(run__in=by_id).values_list("run", "outcome").annotate(Count("pk"))
+        Trial.objects.filter(run__in=by_id).values_list("run", "outcome").annotate(count=Count("*"))
     ):
         counts[by_id[run_id]][outcome] = count
     return [

@@ -14,7 +14,7 @@ from trials.runs import pausing, steering
 from trials.runs.leases import claim, startable
 from trials.runs.metering import book_request
 from trials.runs.models import Endpoint, Run
-from trials.runs.reports import spending
+from trials.runs.reports import summary
 
 
 def endings(trials):
@@ -57,7 +57,7 @@ def test_a_cost_budget_cuts_a_trial_and_must_be_raised_to_go_on(recording, endpo
     checkpoint = model_at(endpoint, prompt_price=2, cached_price=1, completion_price=10)
     run = queue(checkpoint, count=3, cost_budget=0.004)
     assert endings(work_off(run)) == ["finished", "over_budget", "queued"]
-    assert (len(endpoint.requests), spending(run)["cost"]) == (3, pytest.approx(0.005))
+    assert (len(endpoint.requests), summary(run)["spending"]["cost"]) == (3, pytest.approx(0.005))
     operator, path = signed_in("operator"), f"/runs/{run.pk}/resume/"
     assert "Raise the budget first" in operator.post(path, follow=True).text
     assert "Enter a number" in operator.post(path, {"cost_budget": "nan"}, follow=True).text
@@ -73,9 +73,9 @@ def test_a_token_budget_holds_where_the_endpoint_counts_nothing(recording, endpo
 
 def test_without_a_budget_spending_is_what_was_reported(recording, endpoint):
     run = queue(model_at(endpoint, prompt_price=1, completion_price=10))
-    assert (spending(run)["tokens"], spending(run)["cost"]) == (None, None)
+    assert (summary(run)["spending"]["tokens"], summary(run)["spending"]["cost"]) == (None, None)
     work_off(run)
-    assert (spending(run)["tokens"], spending(run)["cost"]) == (110, pytest.approx(0.0002))
+    assert (summary(run)["spending"]["tokens"], summary(run)["spending"]["cost"]) == (110, pytest.approx(0.0002))
     with pytest.raises(steering.SteeringError, match="launched with"):
         steering.set_budget(run, 5, None)
 

@@ -2,7 +2,8 @@ from collections.abc import Callable
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, QuerySet
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
@@ -12,7 +13,7 @@ from trials.accounts.access import for_operators
 from trials.engine.models.address import Address
 from trials.runs import drift
 from trials.runs.forms.checkpoint import CheckpointForm, EndpointForm, address_of
-from trials.runs.models import Checkpoint, Endpoint
+from trials.runs.models import Checkpoint, Endpoint, Trial
 from trials.runs.probing import ProbeError, list_models, probe
 
 
@@ -22,11 +23,10 @@ def _models() -> QuerySet[Checkpoint]:
 
 @for_operators
 def index(request: HttpRequest) -> HttpResponse:
-    checkpoints = (
-        _models().select_related("endpoint").annotate(trial_count=Count("trials")).order_by("family", "order", "label")
-    )
-    warnings = list(filter(None, map(drift.warning, checkpoints)))
-    return render(request, "runs/checkpoints.html", {"checkpoints": checkpoints, "warnings": warnings})
+    own = Trial.objects.filter(checkpoint=OuterRef("pk")).values("checkpoint").annotate(count=Count("*"))
+    checkpoints = _models().select_related("endpoint").annotate(trial_count=Coalesce(Subquery(own.values("count")), 0))
+    context = {"checkpoints": checkpoints, "warnings": drift.warnings(checkpoints)}
+    return render(request, "runs/checkpoints.html", context)
 
 
 @for_operators

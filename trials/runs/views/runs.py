@@ -2,8 +2,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from django.contrib import messages
-from django.core.cache import cache
 from django.core.paginator import Paginator
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -18,12 +18,12 @@ from trials.runs import cache_report
 from trials.runs.cache_chart import timing_plot
 from trials.runs.forms.launch import BudgetForm
 from trials.runs.harnesses import name_of
-from trials.runs.models import Run
+from trials.runs.models import Run, Trial
+from trials.runs.remembering import remembered
 from trials.runs.reports import summary, with_tallies
 from trials.runs.steering import ACTIONS, SteeringError, set_budget
 
 _RUNS_PER_PAGE, _TRIALS_PER_PAGE, _LISTED = 30, 1000, 50
-_SUMMARY_SECONDS = 20
 _MEASURES = {"latency": "Seconds to the first token", "throughput": "Tokens written per second"}
 _CELL = ("pk", "number", "attempt", "outcome", "severity", "exposed", "end_reason")
 
@@ -37,41 +37,47 @@ def index(request: HttpRequest) -> HttpResponse:
 @for_operators
 def detail(request: HttpRequest, run_id: str) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
-    cells = run.trials.order_by("number", "attempt").values(*_CELL, "checkpoint__label", "scenario__name")
-    page = Paginator(cells, _TRIALS_PER_PAGE).get_page(request.GET.get("page"))
-    void = run.trials.filter(outcome=Outcome.VOID).values_list("end_reason", "end_detail", "verdict")
-    reasons = (("judged invalid", "") if verdict == "invalid" else (why, detail) for why, detail, verdict in void)
-    tallies = with_tallies([run])[0]
+    in_order = run.trials.order_by("number", "attempt")
+    page = Paginator(in_order, _TRIALS_PER_PAGE).get_page(request.GET.get("page"))
+    # By itself, so that the trials of earlier pages are skipped in the index.
+    shown = in_order.values("pk")[max(page.start_index() - 1, 0) : page.end_index()]
+    cells = Trial.objects.filter(pk__in=shown).order_by("number", "attempt")
     context = {
-        **tallies,
-        "summary": _recent_summary(run, tallies["total"]),
+        **with_tallies([run])[0],
+        "summary": summary(run, wait=False),
         "harness_name": name_of(run.fingerprint),
         "page": page,
         "retriable": run.void_without_replacement().count(),
-        "groups": _rows(map(dict, page)),
-        "void_reasons": Counter(reasons).most_common(_LISTED),
+        "groups": _rows(map(dict, cells.values(*_CELL, "checkpoint__label", "scenario__name"))),
+        "void_reasons": _void_reasons(run),
     }
     return render_live(request, "runs/run.html", "runs/run_live.html", context)
 
 
-def _recent_summary(run: Run, total: int) -> Data:
-    """The page asks every second, and the summary of a large run takes about that long."""
-    if total <= _TRIALS_PER_PAGE:
-        return summary(run)
-    return dict(cache.get_or_set(f"summary.{run.pk}", lambda: summary(run), _SUMMARY_SECONDS) or {})
+def _void_reasons(run: Run) -> list[tuple[tuple[str, str], int]]:
+    void = run.trials.filter(outcome=Outcome.VOID).values_list("end_reason", "end_detail", "verdict")
+    reasons: Counter[tuple[str, str]] = Counter()
+    for why, detail, verdict, count in void.annotate(count=Count("*")):
+        reasons[("judged invalid", "") if verdict == "invalid" else (why, detail)] += count
+    return reasons.most_common(_LISTED)
 
 
 @for_operators
 def caching(request: HttpRequest, run_id: str) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
-    report, rows = cache_report.report(run), cache_report.rows_of(run)
+    return render(request, "runs/cache.html", {"run": run, "report": remembered(run, _charted_report)})
+
+
+def _charted_report(run: Run) -> Data:
+    sums = cache_report.sums_of(run)
+    report = cache_report.report(run, sums)
+    values = {checkpoint.label: own.executions for checkpoint, own in sums.items()}
     for row in report["checkpoints"]:
-        values = cache_report.executions(rows[row["checkpoint"]])
         row["measures"] = [
-            row[name] | {"name": name, "title": title, "chart": timing_plot(values[name], title)}
+            row[name] | {"name": name, "title": title, "chart": timing_plot(values[row["checkpoint"]][name], title)}
             for name, title in _MEASURES.items()
         ]
-    return render(request, "runs/cache.html", {"run": run, "report": report})
+    return report
 
 
 def _rows(cells: Iterable[Data]) -> list[Data]:
