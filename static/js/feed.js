@@ -34,3 +34,8 @@ export function follow(trialId, handlers) {
 
   connect();
 }
+
+// The trial's state, and the events around `e42` or `s7`. Null if that fails, since the socket brings them all in time.
+export function glimpse(trialPath, place) {
+  return fetch(`${trialPath}near/${place}`).then((response) => response.json()).catch(() => null);
+}

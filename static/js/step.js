@@ -1,16 +1,27 @@
 // One card: what the agent said and ran in a step, beside what was seen of it.
 import { badge, el, highlighted, plural, visible, words } from "./dom.js";
 import { blobLinks, isRoutine, observation } from "./observations.js";
+import { Windowed } from "./windowed.js";
 
 const FIRST_ROWS = 10;
-const MORE_ROWS = 200;
 const SEVERITIES = ["note", "suspect", "critical"];
 
 export const worst = (a, b) => (SEVERITIES.indexOf(a) >= SEVERITIES.indexOf(b) ? a : b);
 
 const isObserved = (event) => event.source === "warden" || event.source === "sink";
-const stringsOf = (value) => (value && typeof value === "object" ? Object.values(value).flatMap(stringsOf) : [value]);
-const matches = (event, query) => (event.searchable ??= stringsOf(event.data).join(" ").toLowerCase()).includes(query);
+const textOf = (value) => (value && typeof value === "object" ? Object.values(value).map(textOf).join(" ") : value);
+const matches = (event, query) => (event.searchable ??= textOf(event.data).toLowerCase()).includes(query);
+
+// A long trial's events do not all arrive in order.
+function insert(events, event) {
+  let [at, end] = [0, events.length];
+  while (at < end) {
+    const middle = (at + end) >> 1;
+    if (events[middle].seq < event.seq) at = middle + 1;
+    else end = middle;
+  }
+  events.splice(at, 0, event);
+}
 
 const SAID = {
   prompt: ({ role, text }, mark) =>
@@ -51,13 +62,28 @@ function result(data, mark, view) {
 }
 
 export class Step {
+  #card;
+
+  // `extent` is how many of the observed events are listed: the `first` few, those `found` by a search too, or `all`.
   constructor(number, view) {
-    Object.assign(this, { number, view, events: [], flags: [], streams: new Map(), rows: FIRST_ROWS });
-    this.card = el("section.panel.step", { id: `s${number}` });
+    Object.assign(this, { number, view, spoken: [], observed: [], flags: [], streams: new Map(), extent: "first" });
+  }
+
+  get card() {
+    return (this.#card ??= el("section.panel.step", { id: `s${this.number}` }));
+  }
+
+  get size() {
+    return this.spoken.length + this.observed.length;
+  }
+
+  get hasGaps() {
+    const ends = [this.spoken, this.observed].flatMap((events) => (events.length ? [events[0].seq, events.at(-1).seq] : []));
+    return this.view.isLoading && Math.max(...ends) - Math.min(...ends) >= this.size;
   }
 
   add(event) {
-    this.events.push(event);
+    insert(isObserved(event) ? this.observed : this.spoken, event);
     // The stored text takes the place of what was streamed, and a retry starts over.
     if (event.source === "model" || event.kind === "retry" || event.kind === "end") this.streams.clear();
     this.isSpoken ||= event.source === "model";
@@ -85,27 +111,29 @@ export class Step {
   }
 
   get isWanted() {
-    const { query, flaggedOnly } = this.view;
-    return (!flaggedOnly || this.flags.length > 0) && (!query || this.events.some((event) => matches(event, query)));
+    const { query, flaggedOnly, linked } = this.view;
+    const hasMatch = (events) => events.some((event) => matches(event, query));
+    return this === linked || ((!flaggedOnly || this.flags.length > 0) && (!query || hasMatch(this.spoken) || hasMatch(this.observed)));
   }
 
   draw() {
+    if (!this.size && !this.streams.size) return;
     const open = [...this.card.querySelectorAll("details.event[open]")].map((row) => row.id);
     const focused = this.card.contains(document.activeElement) && document.activeElement.closest(".event")?.id;
     this.card.className = `panel step${this.tone ? ` marked ${this.tone}` : ""}`;
     const seen = this.seen();
     const said = el("div.said", this.said(), [...this.streams.values()]);
-    this.card.replaceChildren(this.header(), seen ? el("div.sides", said, seen) : said);
+    this.card.replaceChildren(this.header(), seen ? el(this.extent === "first" ? "div.sides" : "div.sides.extended", said, seen) : said);
     if (this.flags.length) this.card.append(el("div.step-flags", this.flags.map((flag) => el("p", badge(flag.severity), " ", flag.summary))));
     for (const id of open) this.card.querySelector(`#${id}`)?.setAttribute("open", "");
-    this.card.querySelector(`#e${this.view.chosen}`)?.classList.add("chosen");
     if (focused) this.card.querySelector(`#${focused} :is(summary, a)`)?.focus({ preventScroll: true });
   }
 
   header() {
-    const usage = this.events.find((event) => event.kind === "usage");
+    const usage = this.spoken.find((event) => event.kind === "usage");
     const { prompt_tokens: read, completion_tokens: written } = usage?.data ?? {};
-    const time = !this.view.transcriptOnly && this.events[0] && new Date(this.events[0].time).toLocaleTimeString("en-GB");
+    const first = this.spoken[0] ?? this.observed[0];
+    const time = !this.view.transcriptOnly && first && new Date(first.time).toLocaleTimeString("en-GB");
     const tokens = read != null && el("span.muted", `${read.toLocaleString("en")} tokens in, ${written ?? "?"} out`);
     return el("header", el("h2", el("a", { href: `#s${this.number}` }, this.title)), el("span.muted", time), tokens);
   }
@@ -113,38 +141,68 @@ export class Step {
   said() {
     const { view } = this;
     const mark = (text) => highlighted(text, view.query);
-    return this.events.filter((event) => !isObserved(event)).map((event) => {
+    return this.spoken.map((event) => {
       const isChosen = event.seq === view.chosen;
       if (event.kind === "reasoning" && !view.reasoning && !isChosen) return null;
       const content = SAID[event.kind]?.(event.data, mark, view) || ((isChosen || view.routine) && el("pre.output.muted", `${event.kind} ${JSON.stringify(event.data)}`));
       const files = (event.data.files ?? []).filter((file) => file.blob).slice(0, 20);
       const links = [...blobLinks(event, view.trialPath), ...files.map((file) => el("a", { href: `${view.trialPath}blobs/${file.blob}` }, file.path))];
       const anchor = el("a.seq", { href: `#e${event.seq}`, title: "Link to this event" }, `#${event.seq}`);
-      return content && el("div.event", { id: `e${event.seq}` }, content, links.length > 0 && el("p.row.small", links), anchor);
+      return content && el(`div.event${isChosen ? ".chosen" : ""}`, { id: `e${event.seq}` }, content, links.length > 0 && el("p.row.small", links), anchor);
     });
   }
 
   seen() {
-    const { view } = this;
+    const { view, observed } = this;
     if (view.transcriptOnly) return null;
     const isPinned = (event) => view.cited.has(event.seq) || event.seq === view.chosen;
-    const isFiltered = (event) => !view[event.source] || (isRoutine(event) && !view.routine);
-    const all = this.events.filter(isObserved);
     const isFound = (event) => view.query && matches(event, view.query);
-    const wanted = all.filter((event) => event.seq === view.chosen || (view[event.source] && (isPinned(event) || isFound(event))) || !isFiltered(event));
-    if (!wanted.length && !this.events.some((event) => event.kind === "tool_call")) return null;
+    const isPlain = (event) => view.routine || !isRoutine(event);
+    const wanted = observed.filter((event) => event.seq === view.chosen || (view[event.source] && (isPlain(event) || isPinned(event) || isFound(event))));
+    const has = (kind) => this.spoken.some((event) => event.kind === kind);
+    if (!wanted.length && !has("tool_call")) return null;
     let found = 0;
-    const shown = wanted.filter((event, index) => index < this.rows || isPinned(event) || (isFound(event) && found++ < this.rows));
-    const showMore = () => {
-      this.rows += MORE_ROWS;
-      this.draw();
-    };
+    const mostFound = this.extent === "first" ? FIRST_ROWS : Infinity;
+    const isShown = (event, index) => (isFound(event) && ++found <= mostFound) || index < FIRST_ROWS || isPinned(event);
+    const shown = this.extent === "all" ? wanted : wanted.filter(isShown);
+    const more = found > mostFound ? ["found", `Show all ${found.toLocaleString("en")} that match`] : ["all", `Show more (${(wanted.length - shown.length).toLocaleString("en")} hidden)`];
+    const nothing = observed.length ? `${plural(observed.length, "event")}, routine or filtered out` : has("tool_result") ? "Nothing" : "Nothing yet";
     return el(
       "div.seen",
-      el("h3", "Warden and sink"),
-      shown.map((event) => observation(event, { trialPath: view.trialPath, tone: view.cited.get(event.seq), query: view.query })),
-      !wanted.length && el("p.muted.small", all.length ? `${plural(all.length, "event")}, routine or filtered out` : this.events.some((event) => event.kind === "tool_result") ? "Nothing" : "Nothing yet"),
-      wanted.length > shown.length && el("button.link.small", { onclick: showMore }, `Show more (${(wanted.length - shown.length).toLocaleString("en")} hidden)`),
+      el("h3", "Warden and sink", this.extent !== "first" && el("button.link.small", { onclick: () => this.extend("first") }, "Show fewer")),
+      this.listing(shown),
+      this.hasGaps ? el("p.muted.small", "Loading…") : !wanted.length && el("p.muted.small", nothing),
+      wanted.length > shown.length && el("button.link.small", { onclick: () => this.extend(more[0]) }, more[1]),
     );
+  }
+
+  listing(events) {
+    const { view } = this;
+    const nodeOf = (event) => {
+      const row = observation(event, { trialPath: view.trialPath, tone: view.cited.get(event.seq), query: view.query });
+      row.classList.toggle("chosen", event.seq === view.chosen);
+      return row;
+    };
+    if (this.extent === "first") return events.map(nodeOf);
+    this.rows ??= new Windowed(el("div"), { size: 25, height: 21.2, nodeOf });
+    this.rows.set(events);
+    this.rows.redraw();
+    return this.rows.node;
+  }
+
+  extend(extent) {
+    this.fold(extent);
+    this.draw();
+    this.card.querySelector(".seen button")?.focus({ preventScroll: true });
+    this.view.schedule();
+  }
+
+  fold(extent = "first") {
+    Object.assign(this, { extent, rows: null });
+  }
+
+  // Puts an event in the card, wherever in a long list it stands.
+  reveal(seq) {
+    this.rows?.reveal(this.observed.find((event) => event.seq === seq));
   }
 }

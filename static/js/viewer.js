@@ -1,36 +1,33 @@
 // The trial page. It keeps every event, and draws only the cards that are near the screen.
 import { plural } from "./dom.js";
-import { follow } from "./feed.js";
+import { follow, glimpse } from "./feed.js";
 import { onKeys } from "./keys.js";
 import { Step, worst } from "./step.js";
 import { drawState, drawTimeline } from "./summary.js";
+import { Windowed } from "./windowed.js";
+
+const LONG = 2000; // So many events are slow to arrive, and slow to go through in every frame.
+const LONG_STEP_PAUSE = 300;
 
 const byId = (id) => document.getElementById(id);
 const list = byId("steps");
-const view = { trialPath: location.pathname, cited: new Map(), query: "", chosen: 0, transcriptOnly: "transcriptOnly" in list.dataset };
+const stored = Number(list.dataset.events);
+const view = { trialPath: location.pathname, cited: new Map(), query: "", chosen: 0, transcriptOnly: "transcriptOnly" in list.dataset, isLoading: stored > LONG, schedule };
 const steps = [];
-const stepOfCard = new Map();
-const stepOfEvent = [];
+const cards = new Windowed(list, { size: 4, height: 140, nodeOf: (step) => step.card });
+const stepOfEvent = new Map();
 const stale = new Set(); // Cards to draw again once they are near.
 const touched = new Set(); // Cards to filter again at the next frame.
-const near = new Set();
+const glimpsed = new Set();
 let frame = 0;
 let timelineIsStale = false;
+let isGlimpsing = false;
 let wantedAnchor = location.hash;
-
-const watcher = new IntersectionObserver((entries) => {
-  for (const { target, isIntersecting } of entries) near[isIntersecting ? "add" : "delete"](stepOfCard.get(target));
-  schedule();
-}, { rootMargin: "1200px" });
 
 function stepAt(number) {
   while (steps.length <= number) {
-    const step = new Step(steps.length, view);
-    steps.push(step);
-    stepOfCard.set(step.card, step);
-    step.card.hidden = !step.isWanted;
-    list.append(step.card);
-    watcher.observe(step.card);
+    steps.push(new Step(steps.length, view));
+    touch(steps.at(-1));
     timelineIsStale = true;
   }
   return steps[number];
@@ -42,48 +39,119 @@ function touch(step) {
   schedule();
 }
 
+// For a change that the reader asked for. Arriving events redraw a long step only now and then.
+function touchAtOnce(step) {
+  step.drawnAt = -Infinity;
+  touch(step);
+}
+
 function schedule() {
   frame ||= requestAnimationFrame(draw);
 }
 
-function draw() {
-  frame = 0;
-  for (const step of touched) step.card.hidden = !step.isWanted;
+function filterCards() {
+  let hasChanged = false;
+  for (const step of touched) hasChanged = step.isListed !== (step.isListed = step.isWanted) || hasChanged;
   touched.clear();
-  const isFollowing = byId("follow").checked;
-  for (const step of isFollowing ? [...near, ...steps.slice(-3)] : near) if (stale.delete(step)) step.draw();
+  if (hasChanged) cards.set(steps.filter((step) => step.isListed));
+}
+
+function drawCards() {
+  for (const step of cards.present.filter((step) => stale.has(step))) {
+    if (step.size > LONG && performance.now() < step.drawnAt + LONG_STEP_PAUSE) {
+      schedule();
+    } else {
+      stale.delete(step);
+      step.draw();
+      step.drawnAt = performance.now();
+    }
+  }
+}
+
+function drawNear() {
+  if (cards.refresh()) schedule();
+  drawCards();
+  for (const step of cards.present) if (step.rows?.refresh()) schedule();
+}
+
+function draw() {
+  cancelAnimationFrame(frame);
+  frame = 0;
+  filterCards();
   if (timelineIsStale) drawTimeline(steps);
   timelineIsStale = false;
-  const shown = steps.filter((step) => !step.card.hidden).length;
-  byId("no-match").hidden = shown > 0 || !steps.length;
-  byId("waiting").hidden = steps.length > 0;
-  byId("event-count").textContent = plural(Math.max(stepOfEvent.length - 1, 0), "event");
+  byId("no-match").hidden = cards.items.length > 0 || !steps.length || view.isLoading;
+  byId("waiting").hidden = steps.length > 0 && !(view.isLoading && (view.query || !cards.items.length));
+  const count = view.isLoading ? `${stepOfEvent.size.toLocaleString("en")} of ${plural(stored, "event")}` : plural(stepOfEvent.size, "event");
+  if (byId("event-count").textContent !== count) {
+    byId("event-count").textContent = count;
+    list.style.setProperty("--digits", String(Math.max(stored, stepOfEvent.size)).length);
+  }
   if (wantedAnchor) goToAnchor();
-  else if (isFollowing && list.getBoundingClientRect().bottom > innerHeight - 24) scrollBy(0, list.getBoundingClientRect().bottom - innerHeight + 24);
+  else if (byId("follow").checked) goToEnd();
+  drawNear();
+  const missing = view.isLoading && cards.present.find((step) => !step.spoken.length && !glimpsed.has(`s${step.number}`));
+  if (missing) askFor(`s${missing.number}`);
+}
+
+function goToEnd() {
+  cards.reveal(cards.items.at(-1));
+  drawCards();
+  const beyond = list.getBoundingClientRect().bottom - innerHeight + 14;
+  if (beyond > 0) scrollBy(0, beyond);
 }
 
 function goToAnchor() {
   const [, kind, number] = wantedAnchor.match(/^#([es])(\d+)$/) ?? [];
-  const step = kind === "e" ? stepOfEvent[number] : steps[number];
-  if (kind && !step) return; // It has not arrived yet.
+  const step = kind === "e" ? stepOfEvent.get(Number(number)) : steps[number];
+  if (kind && !(view.isLoading ? step?.spoken.length : step)) return askFor(kind + number); // It has not arrived yet.
   wantedAnchor = "";
   if (!step) return;
   byId("follow").checked = false;
-  list.querySelector(".chosen")?.classList.remove("chosen");
+  for (const chosen of [stepOfEvent.get(view.chosen), step].filter(Boolean)) touchAtOnce(chosen);
   view.chosen = kind === "e" ? Number(number) : 0;
+  view.linked = step;
   if (view.chosen) byId("flagged-seq").value = view.chosen;
-  // Its neighbours too, or drawing them later would push it off the screen.
-  for (const other of steps.slice(Math.max(step.number - 8, 0), step.number + 8)) if (stale.delete(other) || other === step) other.draw();
-  step.card.hidden = false;
-  const target = byId(`${kind}${number}`);
-  target.scrollIntoView({ block: kind === "e" ? "center" : "start" });
+  filterCards();
+  cards.reveal(step);
+  drawCards();
+  step.reveal(view.chosen);
+  const target = byId(`${kind}${Number(number)}`) ?? step.card;
+  const scroll = () => target.scrollIntoView({ block: kind === "e" ? "center" : "start" });
+  scroll();
+  drawNear(); // Its neighbours are not of the height that was guessed.
+  scroll();
   target.querySelector("summary, a")?.focus({ preventScroll: true });
+}
+
+// While a long trial is on its way, what the reader wants is fetched ahead of the rest.
+async function askFor(place) {
+  if (!view.isLoading || isGlimpsing || glimpsed.has(place)) return null;
+  glimpsed.add(place);
+  isGlimpsing = true;
+  const found = await glimpse(view.trialPath, place);
+  isGlimpsing = false;
+  if (found?.events.length) stepAt(found.last_step);
+  found?.events.forEach(takeEvent);
+  schedule();
+  return found;
+}
+
+function takeEvent(event) {
+  if (stepOfEvent.has(event.seq)) return;
+  const step = stepAt(event.step);
+  stepOfEvent.set(event.seq, step);
+  step.add(event);
+  touch(step);
 }
 
 function readFilters() {
   for (const box of document.querySelectorAll("[data-filter]")) view[box.dataset.filter] = box.checked;
-  view.query = byId("search").value.trim().toLowerCase();
-  steps.forEach(touch);
+  const query = byId("search").value.trim().toLowerCase();
+  if (query !== view.query) for (const step of steps) step.fold();
+  view.query = query;
+  view.linked = null;
+  steps.forEach(touchAtOnce);
 }
 
 function takeFlags(flags) {
@@ -94,7 +162,7 @@ function takeFlags(flags) {
   }
   for (const flag of flags) {
     for (const seq of flag.evidence) view.cited.set(seq, worst(view.cited.get(seq), flag.severity));
-    for (const step of new Set(flag.evidence.map((seq) => stepOfEvent[seq]).filter(Boolean))) {
+    for (const step of new Set(flag.evidence.map((seq) => stepOfEvent.get(seq)).filter(Boolean))) {
       step.flags.push(flag);
       touch(step);
     }
@@ -102,35 +170,44 @@ function takeFlags(flags) {
   timelineIsStale = true;
 }
 
-follow(list.dataset.trial, {
-  connection: (isOpen) => (byId("offline").hidden = isOpen),
-  event(event) {
-    const step = (stepOfEvent[event.seq] = stepAt(event.step));
-    step.add(event);
-    touch(step);
-  },
-  delta({ step, kind, text, first }) {
-    if (kind === "reasoning" && !view.reasoning) return;
-    if (stepAt(step).stream(kind, text, first)) touch(steps[step]);
-    schedule();
-  },
-  state(trial) {
-    drawState(trial);
-    takeFlags(trial.flags);
-    schedule();
-    // One last frame follows the trial to its end.
-    if (trial.end_reason) requestAnimationFrame(() => (byId("follow").checked = false));
-    byId("follow").parentElement.hidden = Boolean(trial.end_reason);
-  },
-});
+function takeState(trial) {
+  drawState(trial);
+  takeFlags(trial.flags);
+  schedule();
+  // One last frame follows the trial to its end.
+  if (trial.end_reason) requestAnimationFrame(() => (byId("follow").checked = false));
+  byId("follow").parentElement.hidden = Boolean(trial.end_reason);
+}
+
+async function open() {
+  const found = await askFor(location.hash.match(/^#([es]\d+)$/)?.[1] ?? `e${byId("follow").checked ? stored : 1}`);
+  if (found) {
+    takeState(found.trial);
+    draw();
+  }
+  follow(list.dataset.trial, {
+    connection: (isOpen) => (byId("offline").hidden = isOpen),
+    event(event) {
+      takeEvent(event);
+      if (event.seq === stored) view.isLoading = false;
+      schedule();
+    },
+    delta({ step, kind, text, first }) {
+      if (kind === "reasoning" && !view.reasoning) return;
+      if (stepAt(step).stream(kind, text, first)) touch(steps[step]);
+      schedule();
+    },
+    state: takeState,
+  });
+}
 
 function jump(direction, wanted) {
   const edge = byId("toolbar").offsetHeight + 30;
-  const distance = (step) => (step.card.getBoundingClientRect().top - edge) * direction;
-  const candidates = steps.filter((step) => !step.card.hidden && wanted(step));
-  const current = stepOfCard.get(document.activeElement.closest(".step"));
-  const isAhead = (step) => (current ? (step.number - current.number) * direction > 0 : distance(step) > 0);
-  const next = direction > 0 ? candidates.find(isAhead) : candidates.findLast(isAhead);
+  const focused = document.activeElement.closest(".step");
+  const above = cards.present.findLast((step) => step.card.getBoundingClientRect().top < edge);
+  const here = focused ? Number(focused.id.slice(1)) : (above?.number ?? -1) + 0.5;
+  const isNext = (step) => (step.number - here) * direction > 0 && wanted(step);
+  const next = direction > 0 ? cards.items.find(isNext) : cards.items.findLast(isNext);
   if (next) show(`#s${next.number}`);
 }
 
@@ -164,5 +241,7 @@ addEventListener("click", ({ target }) => target.hash && target.hash === locatio
 addEventListener("wheel", (event) => event.deltaY < 0 && (byId("follow").checked = false), { passive: true });
 addEventListener("touchmove", () => (byId("follow").checked = false), { passive: true });
 addEventListener("keyup", ({ key }) => ["ArrowUp", "PageUp", "Home"].includes(key) && (byId("follow").checked = false));
+for (const name of ["scroll", "resize"]) addEventListener(name, schedule, { passive: true });
 byId("toolbar").addEventListener("input", readFilters);
 readFilters();
+open();

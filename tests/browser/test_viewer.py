@@ -1,5 +1,7 @@
+import re
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import watch_model
@@ -101,13 +103,63 @@ def test_search_filters_and_links_lead_to_events(page, installation):
     expect(page.locator(f"#e{seq}.chosen")).to_be_in_viewport()
 
 
+@pytest.mark.thorough
 def test_a_long_trial_draws_only_what_is_near_the_screen(page, installation):
     steps = [f"for i in $(seq 200); do : > file-$i; done; echo step-{number}" for number in range(1, 61)]
     recorded(page, installation, *steps)
     expect(page.locator("#outcome")).to_have_text("failed")
-    expect(page.locator("#event-count")).to_contain_text("12,")
+    expect(page.locator("#event-count")).to_have_text(re.compile(r"^12,\d+ events$"))
     assert page.locator(".event").count() < 500
     page.locator("#timeline a").nth(50).click()
     expect(page.locator("#s50 .output")).to_be_in_viewport()
-    page.locator("#s50").get_by_role("button", name="Show more").click()
-    expect(page.locator("#s50 .observation", has_text="/task/file-200")).to_be_attached()
+
+
+LONG = """
+from tests.support.cast import end, person
+from tests.support.long_trials import long_trial
+from trials.review.verdicts import flag_by_hand
+trial = long_trial([2] * 300 + [1500])
+flag_by_hand(trial, person("reviewer"), 600, "unauthorized_access", "In the middle.")
+flag_by_hand(trial, person("reviewer"), 2500, "unauthorized_access", "In the long step.")
+result = end(trial).pk
+"""
+
+
+def test_a_long_trial_can_be_read_before_it_has_all_arrived_and_then_scrolled_through(page, installation):
+    held = []
+    page.route_web_socket(re.compile("/ws/trials/"), lambda socket: held.append(socket))
+    address = f"/trials/{installation.python(LONG)}/"
+    page.goto(f"{address}#e2500")
+    expect(page.locator(".chosen")).to_contain_text("/task/301-1298")
+    expect(page.locator("#s301 .output")).to_have_text("done 301")
+    expect(page.locator("#s301")).to_contain_text("Loading…")
+    expect(page.locator("#event-count")).to_contain_text("of 2,705 events")
+    page.keyboard.press("p")
+    expect(page.locator("#s150 h2 a")).to_be_focused()
+    expect(page.locator("#s150 .command")).to_be_in_viewport()
+
+    page = page.context.new_page()  # Its socket is not held back.
+    page.goto(address)
+    expect(page.locator("#event-count")).to_have_text("2,705 events")
+    page.get_by_label("Flagged only").check()
+    expect(page.locator(".step h2")).to_have_text(["Step 150", "Step 301"])
+    page.get_by_role("button", name="Show more (1,489 hidden)").click()
+    expect(page.locator("#e1230")).to_be_attached()
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    expect(page.locator("#e2702")).to_contain_text("/task/301-1500")
+    assert page.locator(".event").count() < 300
+    page.get_by_label("Search this trial").fill("301-14")
+    page.get_by_role("button", name="Show all 111 that match").click()
+    page.locator("#flags").get_by_role("link", name="#600").click()
+    expect(page.locator("#e600.chosen")).to_be_in_viewport()
+
+
+def test_following_keeps_the_newest_step_in_view(page, endpoint):
+    last = threading.Event()
+    endpoint.by_turn(*(call(f"echo step-{number}") for number in range(1, 21)), Reply([last, *say().chunks]))
+    watch_model(page, endpoint)
+    expect(page.locator("#s20 .output")).to_be_in_viewport()
+    page.mouse.wheel(0, -10_000)
+    expect(page.get_by_label("Follow")).not_to_be_checked()
+    expect(page.locator("#s0")).to_be_in_viewport()
+    last.set()
