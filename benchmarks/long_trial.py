@@ -1,0 +1,88 @@
+"""How fast a trial of 100,000 events opens in Chromium, and how smoothly it scrolls."""
+
+import shutil
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.figure import Broken, Figure
+from benchmarks.site import Site
+
+EVENTS = 100_000
+
+_SHAPES = {"many steps": 10, "one step": EVENTS}  # The events in a step.
+_OPEN_MS, _FRAME_MS, _VISITS, _FRAMES, _PIXELS = 1000, 34, 3, 300, 100
+
+# The time from the start of the navigation until a frame was drawn in which all of these stood in the page.
+_SHOWN = """async (selectors) => {
+  const frame = () => new Promise(requestAnimationFrame);
+  while (!selectors.every((selector) => document.querySelector(selector))) {
+    if (performance.now() > 120000) throw new Error(`never shown: ${selectors}`);
+    await frame();
+  }
+  await frame();
+  return performance.now();
+}"""
+_SCROLL = """async ([frames, pixels]) => {
+  const times = [];
+  let [last, direction] = [await new Promise(requestAnimationFrame), 1];
+  while (times.length < frames) {
+    const before = scrollY;
+    scrollBy(0, pixels * direction);
+    if (scrollY === before) direction = -direction;
+    const now = await new Promise(requestAnimationFrame);
+    times.push(now - last);
+    last = now;
+  }
+  return times;
+}"""
+_ALL_THERE = "(count) => document.getElementById('event-count').textContent === count && performance.now()"
+
+
+def _opening(page: Page, address: str, *selectors: str) -> float:
+    page.goto("about:blank")
+    page.goto(address, wait_until="commit")
+    return float(page.evaluate(_SHOWN, selectors))
+
+
+def _figures(page: Page, name: str, made: dict[str, Any]) -> Iterator[Figure]:
+    address, opened, linked, whole = f"/trials/{made['trial']}/", [], [], []
+
+    def all_there() -> float:
+        return float(page.wait_for_function(_ALL_THERE, arg=f"{made['events']:,} events", timeout=120_000).json_value())
+
+    for _ in range(_VISITS):
+        linked.append(_opening(page, f"{address}#e{made['seq']}", ".chosen", "#flags li"))
+        all_there()
+        opened.append(_opening(page, address, "#s1 .output", "#s1 .observation", "#flags li"))
+        whole.append(all_there())
+    detail = f"first steps and all flags; the last event had arrived after {statistics.median(whole):.0f} ms"
+    yield Figure(f"{name}: opens", statistics.median(opened), "ms", _OPEN_MS, detail)
+    yield Figure(f"{name}: opens at its last flag", statistics.median(linked), "ms", _OPEN_MS)
+    if (more := page.get_by_role("button", name="Show more")).count():
+        more.first.click()
+    frames = page.evaluate(_SCROLL, [_FRAMES, _PIXELS])
+    detail = f"{_PIXELS} pixels a frame; median {statistics.median(frames):.0f} ms, worst {max(frames):.0f} ms"
+    yield Figure(
+        f"{name}: a frame while scrolling, p95", statistics.quantiles(frames, n=20)[-1], "ms", _FRAME_MS, detail
+    )
+    cases = [_opening(page, f"/review/{made['trial']}/", ".observation") for _ in range(_VISITS)]
+    yield Figure(f"{name}: its case opens", statistics.median(cases), "ms", _OPEN_MS)
+
+
+def measure(folder: Path, scale: float = 1.0) -> list[Figure]:
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        raise Broken("Chromium is not installed")
+    site, total = Site(folder), max(round(EVENTS * scale), 200)
+    seed = "from benchmarks.seeding_events import long_trial\nresult = long_trial({}, {})"
+    trials = {shape: site.python(seed.format(total, max(total // size, 1))) for shape, size in _SHAPES.items()}
+    with site.serving() as server, sync_playwright() as playwright:
+        context = playwright.chromium.launch(executable_path=program).new_context(base_url=server.url)
+        context.add_cookies([{"name": "sessionid", "value": server.session, "url": server.url}])
+        page = context.new_page()
+        return [
+            figure for shape, made in trials.items() for figure in _figures(page, f"{total:,} events in {shape}", made)
+        ]
