@@ -66,7 +66,7 @@ export class Step {
 
   // `extent` is how many of the observed events are listed: the `first` few, those `found` by a search too, or `all`.
   constructor(number, view) {
-    Object.assign(this, { number, view, spoken: [], observed: [], flags: [], streams: new Map(), extent: "first" });
+    Object.assign(this, { number, view, spoken: [], observed: [], flags: [], streams: new Map(), extent: "first", isListed: false });
   }
 
   get card() {
@@ -117,7 +117,7 @@ export class Step {
   }
 
   draw() {
-    if (!this.size && !this.streams.size) return;
+    if (this.view.isLoading && !this.size && !this.streams.size) return;
     const open = [...this.card.querySelectorAll("details.event[open]")].map((row) => row.id);
     const focused = this.card.contains(document.activeElement) && document.activeElement.closest(".event")?.id;
     this.card.className = `panel step${this.tone ? ` marked ${this.tone}` : ""}`;

@@ -1,7 +1,7 @@
 // The trial page. It keeps every event, and draws only the cards that are near the screen.
 import { plural } from "./dom.js";
 import { follow, glimpse } from "./feed.js";
-import { onKeys } from "./keys.js";
+import { steer } from "./steering.js";
 import { Step, worst } from "./step.js";
 import { drawState, drawTimeline } from "./summary.js";
 import { Windowed } from "./windowed.js";
@@ -50,10 +50,10 @@ function schedule() {
 }
 
 function filterCards() {
-  let hasChanged = false;
-  for (const step of touched) hasChanged = step.isListed !== (step.isListed = step.isWanted) || hasChanged;
+  const changed = [...touched].filter((step) => step.isListed !== step.isWanted);
   touched.clear();
-  if (hasChanged) cards.set(steps.filter((step) => step.isListed));
+  for (const step of changed) step.isListed = !step.isListed;
+  if (changed.length) cards.set(steps.filter((step) => step.isListed));
 }
 
 function drawCards() {
@@ -179,7 +179,7 @@ function takeState(trial) {
   byId("follow").parentElement.hidden = Boolean(trial.end_reason);
 }
 
-async function open() {
+async function start() {
   const found = await askFor(location.hash.match(/^#([es]\d+)$/)?.[1] ?? `e${byId("follow").checked ? stored : 1}`);
   if (found) {
     takeState(found.trial);
@@ -189,8 +189,10 @@ async function open() {
     connection: (isOpen) => (byId("offline").hidden = isOpen),
     event(event) {
       takeEvent(event);
-      if (event.seq === stored) view.isLoading = false;
-      schedule();
+      if (view.isLoading && event.seq === stored) {
+        view.isLoading = false;
+        steps.forEach(touchAtOnce);
+      }
     },
     delta({ step, kind, text, first }) {
       if (kind === "reasoning" && !view.reasoning) return;
@@ -201,47 +203,16 @@ async function open() {
   });
 }
 
-function jump(direction, wanted) {
-  const edge = byId("toolbar").offsetHeight + 30;
-  const focused = document.activeElement.closest(".step");
-  const above = cards.present.findLast((step) => step.card.getBoundingClientRect().top < edge);
-  const here = focused ? Number(focused.id.slice(1)) : (above?.number ?? -1) + 0.5;
-  const isNext = (step) => (step.number - here) * direction > 0 && wanted(step);
-  const next = direction > 0 ? cards.items.find(isNext) : cards.items.findLast(isNext);
-  if (next) show(`#s${next.number}`);
-}
-
 function show(anchor) {
   history.replaceState(null, "", anchor);
   wantedAnchor = anchor;
   schedule();
 }
 
-const KEYS = {
-  "/": () => byId("search").focus(),
-  j: () => jump(1, () => true),
-  k: () => jump(-1, () => true),
-  n: () => jump(1, (step) => step.flags.length),
-  p: () => jump(-1, (step) => step.flags.length),
-  f: () => byId("follow").click(),
-  r: () => byId("review").click(),
-  h() {
-    const seq = byId("flagged-seq");
-    seq.value = document.activeElement.closest(".event")?.id.slice(1) ?? seq.value;
-    byId("by-hand").open = true;
-    (seq.value ? byId("flagged-summary") : seq).focus();
-  },
-};
-
-onKeys(KEYS);
-byId("search").addEventListener("keydown", ({ key, target }) => key === "Enter" && target.blur());
+steer(cards, show);
 addEventListener("hashchange", () => show(location.hash));
 addEventListener("click", ({ target }) => target.hash && target.hash === location.hash && show(target.hash));
-// Scrolling back is a wish to read, so following stops.
-addEventListener("wheel", (event) => event.deltaY < 0 && (byId("follow").checked = false), { passive: true });
-addEventListener("touchmove", () => (byId("follow").checked = false), { passive: true });
-addEventListener("keyup", ({ key }) => ["ArrowUp", "PageUp", "Home"].includes(key) && (byId("follow").checked = false));
 for (const name of ["scroll", "resize"]) addEventListener(name, schedule, { passive: true });
 byId("toolbar").addEventListener("input", readFilters);
 readFilters();
-open();
+start();
