@@ -55,4 +55,8 @@ class Migration(migrations.Migration):
                 condition=models.Q(("end_reason", "interrupted")), fields=["outcome", "ended_at"], name="interrupted"
             ),
         ),
+        migrations.AddIndex(
+            model_name="flag",
+            index=models.Index(fields=["trial", "severity", "category", "rule"], name="kinds_of_flags"),
+        ),
     ]

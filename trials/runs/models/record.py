@@ -53,7 +53,10 @@ class Flag(models.Model):
 
     class Meta:
         ordering = ("pk",)
-        indexes = (models.Index(fields=("severity", "id")),)
+        indexes = (
+            models.Index(fields=("severity", "id")),
+            models.Index(fields=("trial", "severity", "category", "rule"), name="kinds_of_flags"),
+        )
         constraints = (models.UniqueConstraint(fields=("trial", "key"), name="one_flag_per_key"),)
 
     @classmethod
