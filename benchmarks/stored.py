@@ -61,15 +61,16 @@ def measure(folder: Path, scale: float = 1.0) -> list[Figure]:
     made = site.python(f"from benchmarks.seeding import stored\nresult = stored({scale})")
     pages = {name: path.format(**made) for name, path in (_WITH_TARGET | _OTHERS).items()}
     with site.serving() as server:
-        times = {name: [_milliseconds(server, path) for _ in range(1 + _VISITS)] for name, path in pages.items()}
+        first = {name: _milliseconds(server, path) for name, path in pages.items()}
+        later = {name: [_milliseconds(server, path) for _ in range(_VISITS)] for name, path in pages.items()}
         queries = site.python(_COUNT_QUERIES.format(headers=_headers(server), paths=list(pages.values())))
     return [
         Figure(
             f"{name}, {made['trials']:,} trials stored",
-            statistics.median(later),
+            statistics.median(later[name]),
             "ms",
             _TARGET_MS if name in _WITH_TARGET else None,
-            f"{queries[pages[name]]} queries; the first visit took {first:.0f} ms",
+            f"{queries[path]} queries; the first visit took {first[name]:.0f} ms",
         )
-        for name, (first, *later) in times.items()
+        for name, path in pages.items()
     ]
