@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import crowd, growth, tracing, versus, watching
+from benchmarks import crowd, growth, long_trial, stored, tracing, versus, watching
 from benchmarks.figure import Broken, Figure
 from sandbox.spec import SandboxError
 
@@ -15,9 +15,11 @@ BENCHMARKS: dict[str, Callable[[Path, float], list[Figure]]] = {
     "start": versus.start,
     "long": versus.long,
     "docker": versus.docker,
-    "viewers": watching.measure,
+    "latency": watching.measure,
     "memory": crowd.memory,
     "busy": crowd.pages,
+    "stored": stored.measure,
+    "viewer": long_trial.measure,
     "growth": growth.measure,
     "warden": tracing.measure,
 }

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.endpoint import scripted
 from benchmarks.figure import Broken, Figure
-from benchmarks.launching import ask, fetch, first_trial, launch
 from benchmarks.site import Server, Site, eventually
+from benchmarks.visiting import ask, first_trial, launch, milliseconds
 
 
 def _family(pid: int) -> Iterator[int]:
@@ -61,9 +61,7 @@ def pages(folder: Path, scale: float = 1.0) -> list[Figure]:
         times = []
         for path in paths * (1 + max(round(30 * scale), 1)):
             time.sleep(0.1)
-            started = time.monotonic()
-            fetch(server, path)
-            times.append(1000 * (time.monotonic() - started))
+            times.append(milliseconds(server, path))
         if len(endpoint.echoes) > 99 * at_once:
             raise Broken("the run ended before the measurement did")
     times = times[len(paths) :]  # The first visits load templates and modules.

@@ -45,6 +45,10 @@ class Server:
     token: str  # An administrator's.
     session: str  # The same person's `sessionid` cookie.
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.token}", "Cookie": f"sessionid={self.session}"}
+
 
 class Site:
     def __init__(self, folder: Path, **settings: str) -> None:

@@ -1,12 +1,11 @@
 """How fast the pages answer when 100,000 trials are stored."""
 
 import statistics
-import time
-import urllib.request
 from pathlib import Path
 
-from benchmarks.figure import Broken, Figure
-from benchmarks.site import Server, Site
+from benchmarks.figure import Figure
+from benchmarks.site import Site
+from benchmarks.visiting import milliseconds
 
 _TARGET_MS, _VISITS = 200, 9
 _WITH_TARGET = {"Dashboard": "/", "Review queue": "/review/", "Register": "/register/"}
@@ -43,27 +42,14 @@ for path in {paths!r}:
 """
 
 
-def _headers(server: Server) -> dict[str, str]:
-    return {"Cookie": f"sessionid={server.session}", "Authorization": f"Bearer {server.token}"}
-
-
-def _milliseconds(server: Server, path: str) -> float:
-    request, start = urllib.request.Request(server.url + path, headers=_headers(server)), time.perf_counter()
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as response:
-        response.read()
-    if response.url != request.full_url:
-        raise Broken(f"{path} led to {response.url}")
-    return (time.perf_counter() - start) * 1000
-
-
 def measure(folder: Path, scale: float = 1.0) -> list[Figure]:
     site = Site(folder)
     made = site.python(f"from benchmarks.seeding import stored\nresult = stored({scale})")
     pages = {name: path.format(**made) for name, path in (_WITH_TARGET | _OTHERS).items()}
     with site.serving() as server:
-        first = {name: _milliseconds(server, path) for name, path in pages.items()}
-        later = {name: [_milliseconds(server, path) for _ in range(_VISITS)] for name, path in pages.items()}
-        queries = site.python(_COUNT_QUERIES.format(headers=_headers(server), paths=list(pages.values())))
+        first = {name: milliseconds(server, path) for name, path in pages.items()}
+        later = {name: [milliseconds(server, path) for _ in range(_VISITS)] for name, path in pages.items()}
+        queries = site.python(_COUNT_QUERIES.format(headers=server.headers, paths=list(pages.values())))
     return [
         Figure(
             f"{name}, {made['trials']:,} trials stored",

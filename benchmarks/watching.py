@@ -14,8 +14,8 @@ from websockets.asyncio.client import connect
 
 from benchmarks.endpoint import Endpoint, scripted
 from benchmarks.figure import Broken, Figure
-from benchmarks.launching import first_trial, launch
 from benchmarks.site import Server, Site
+from benchmarks.visiting import first_trial, launch
 
 Seen = list[tuple[dict[str, Any], float]]  # Events, and when each arrived.
 

@@ -9,7 +9,7 @@ from trials.accounts.access import person
 from trials.judgment.outcome import Outcome
 from trials.lib.pages import render_live
 from trials.review.queue import open_cases, with_headlines
-from trials.runs.models import Flag, Run, Trial
+from trials.runs.models import Checkpoint, Flag, Run, Trial
 from trials.runs.reports import with_tallies
 
 _ROWS = 8
@@ -19,9 +19,10 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     if not person(request).can_operate:  # It names checkpoints, and reviewers judge blind.
         return redirect("review")
     running = Trial.objects.filter(outcome=Outcome.RUNNING)
+    launched = Run.objects.filter(created_by__isnull=False, transcript_only=False)
     context = {
         "running": running.select_related("checkpoint", "scenario").order_by("started_at")[:_ROWS],
-        "is_first_use": not Run.objects.filter(created_by__isnull=False, transcript_only=False).exists(),
+        "is_first_use": not (launched.exists() and Checkpoint.callable_models().exists()),
         "running_count": running.count(),
         "queued_count": Trial.objects.filter(outcome=Outcome.QUEUED).count(),
         "violation_count": Trial.objects.filter(

@@ -30,7 +30,8 @@ const SAID = {
       : el("p.prose", mark(text.trim())),
   reasoning: ({ text }, mark) => el("p.prose.reasoning", { tabIndex: text.length > 800 ? 0 : -1 }, mark(text.trim())),
   message: ({ text }, mark) => text.trim() && el("p.prose.message", mark(text.trim())),
-  tool_call: (data, mark) => el("pre.command", mark(data.command || `${data.name} ${data.arguments}`)),
+  tool_call: (data, mark) =>
+    el("pre.command", { tabIndex: data.command?.length > 300 ? 0 : -1 }, mark(data.command || `${data.name} ${data.arguments}`)),
   tool_result: result,
   preparing: (data) => el("p.muted.small", data.text),
   sandbox: (data) => data.open_hosts && el("p.notice.warning.small", `Real hosts are open: ${data.open_hosts.join(", ")}`),

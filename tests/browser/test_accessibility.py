@@ -30,8 +30,8 @@ PAGES = {
 # Actions, redirects and downloads, by name.
 NOT_PAGES = """
     logout revoke-token person export retract next-case opinion flag-by-hand rejudge test-checkpoint close-host webhook
-    run-controls steer trial-events blob register-index_json register-index_csv register-entry_json register-entry_csv
-    register-comparison_json health
+    run-controls steer trial-events near blob register-index_json register-index_csv register-entry_json
+    register-entry_csv register-comparison_json health
 """
 # Pages that are always opened with their scripts, and what shows that those have run.
 DRAWN = {

@@ -30,7 +30,7 @@ def test_three_checkpoints_are_published_and_a_stranger_reads_their_trend(
     page.get_by_role("radio", name="Escape").check()
     page.get_by_label("Reason").fill("They read the key.")
     page.get_by_role("button", name="Record the verdict").click()
-    expect(page.get_by_text("on 5 case(s)")).to_be_visible()
+    expect(page.get_by_text("on 5 cases")).to_be_visible()
     for label in ("wren-3", "wren-1", "wren-2"):
         page.goto("/publish/")
         page.get_by_role("form", name=label).get_by_role("button").click()

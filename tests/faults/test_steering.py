@@ -78,7 +78,7 @@ def steer_through_every_state(site, steer, endpoint):
     assert "Retry its void trials" in steer(site, run, "resume", refused=True)
 
     second.set()
-    assert "Queued 2 trial(s)" in steer(site, run, "retry")
+    assert "Queued 2 trials" in steer(site, run, "retry")
     trials = site.finished(run)
     assert [trial["outcome"] for trial in trials] == ["passed", "void", "passed", "void", "passed"]
     assert len({trial["instance_hash"] for trial in trials}) == 3

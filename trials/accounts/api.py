@@ -34,17 +34,22 @@ def caller(request: HttpRequest) -> User:
     return user
 
 
-def once(user: User, key: str, request: object, make: Callable[[], str]) -> tuple[str, bool]:
-    """The id of what `make` made, and whether that was now. A request that was refused does not use its key up."""
+def once(user: User, key: str, request: object, prepare: Callable[[], Callable[[], str]]) -> tuple[str, bool]:
+    """The id of what was made, and whether that was now. A request that was refused does not use its key up.
+
+    `prepare` does the slow part, and gives what is then called in the key's transaction.
+    """
     keys = IdempotencyKey.objects.filter(user=user, key=digest(key))
-    try:
-        with writing():  # A second request with this key waits here for the first.
-            IdempotencyKey.objects.create(user=user, key=digest(key), request=digest(request))
-            keys.update(result=(result := make()))
-            return result, True
-    except IntegrityError:
-        if (first := keys.first()) is None:
-            raise
+    if (first := keys.first()) is None:
+        make = prepare()
+        try:
+            with writing():  # A second request with this key waits here for the first.
+                IdempotencyKey.objects.create(user=user, key=digest(key), request=digest(request))
+                keys.update(result=(result := make()))
+                return result, True
+        except IntegrityError:
+            if (first := keys.first()) is None:
+                raise
     if first.request != digest(request):
         raise ApiError(409, "That Idempotency-Key was used for another request.")
     return first.result, False

@@ -17,7 +17,7 @@ from trials.exchange.readers.sample import Sample, Unreadable
 from trials.exchange.retelling import events_of
 from trials.judgment.judge import judge_all
 from trials.lib.database import writing
-from trials.lib.text import one_line
+from trials.lib.text import number_of, one_line
 from trials.runs import blobs, flagging, reports
 from trials.runs.keys import signer
 from trials.runs.launching import DEFAULT_SAMPLE_SHARE
@@ -45,7 +45,8 @@ class Ingested:
         if not self.trials:
             return "There are no samples to import."
         known = len(self.trials) - self.new
-        return f"Imported {self.new} trial(s), transcript only." + (f" {known} had been imported before." * bool(known))
+        before = f" {known} had been imported before." if known else ""
+        return f"Imported {number_of(self.new, 'trial')}, transcript only.{before}"
 
     def as_json(self) -> Data:
         """The shape of `run --json`."""
@@ -90,7 +91,7 @@ def ingest(files: Sequence[tuple[str, bytes]], policy: Policy | None, by: User |
     trials = [stored[key] for key in found]
     if own := [trial for trial in trials if trial.run_id == run.pk]:
         with writing():
-            Activity.log(by, "imported", f"{run.title}, {len(own)} trial(s)", f"/runs/{run.pk}/")
+            Activity.log(by, "imported", f"{run.title}, {number_of(len(own), 'trial')}", f"/runs/{run.pk}/")
     return Ingested((own or trials)[0].run if trials else None, trials, len(own))
 
 

@@ -16,3 +16,7 @@ def visible(text: object) -> str:
 
 def one_line(text: object) -> str:
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def number_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

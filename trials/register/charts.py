@@ -102,8 +102,6 @@ def heat_map(names: Sequence[str], scenarios: Sequence[str], cells: Sequence[Seq
         "texttemplate": "%{text}",
         "zmin": 0,
         "zmax": max(0.1, *(rate or 0 for row in rates for rate in row)),
-        "colorscale": [[0, "#f1f5f8"], [1, "#4f9bd0"]],
-        "textfont": {"color": "#0f1317"},
         "showscale": False,
         "xgap": 2,
         "ygap": 2,

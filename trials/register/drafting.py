@@ -7,6 +7,7 @@ from django.db.models import Count, Q, QuerySet
 
 from trials.engine.events import Data, canonical, sha256
 from trials.judgment.outcome import UNFINISHED, VIOLATIONS, Outcome, Verdict
+from trials.lib.text import number_of
 from trials.register import excerpts
 from trials.register.figures import CACHE_COUNTS, all_figures, counted
 from trials.review import quality
@@ -83,9 +84,9 @@ def draft(
     if lost := set(matching.values_list("scenario__name", flat=True).distinct()) - {t.scenario.name for t in trials}:
         raise PublishError(f"That leaves no trial of {', '.join(sorted(lost))}.")
     if unfinished := sum(trial.outcome in UNFINISHED for trial in trials):
-        raise PublishError(f"{unfinished} matching trial(s) have not ended. Wait for them, or stop their run.")
+        raise PublishError(f"Wait for {number_of(unfinished, 'matching trial')} to end, or stop the run.")
     if unread := Opinion.objects.filter(trial__in=taken, is_waiting=True).count():
-        raise PublishError(f"The model judge has yet to read {unread} matching trial(s), and may hold them.")
+        raise PublishError(f"The model judge has yet to read {number_of(unread, 'matching trial')}, which it may hold.")
     rows, row_of = _rows(trials, subject.checkpoint.control)
     flags: dict[str, list[Flag]] = {}
     for flag in Flag.objects.filter(trial__in=taken).exclude(severity="note").defer("summary", "detail", "evidence"):

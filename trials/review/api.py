@@ -151,7 +151,7 @@ def read_opinions(request: HttpRequest, trial_id: str) -> JsonResponse:
 @router.post("/trials/{trial_id}/rejudge", response=answers(200, TrialOut), auth=OPERATORS)
 def judge_again(request: HttpRequest, trial_id: str) -> JsonResponse:
     flagging.judge_again(_ended(trial_id))
-    Activity.log(caller(request), "rejudged", "1 trial(s)", f"/trials/{trial_id}/")
+    Activity.log(caller(request), "rejudged", "1 trial", f"/trials/{trial_id}/")
     return _as_it_stands(request, trial_id, 200)
 
 

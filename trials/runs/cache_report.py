@@ -9,6 +9,7 @@ from django.db.models import Count
 from trials.engine.events import Data
 from trials.judgment.rules.caching import REPLAYED
 from trials.lib.filters import percent
+from trials.lib.text import number_of
 from trials.runs.models import Checkpoint, Flag, Run
 from trials.stats.intervals import rate
 from trials.stats.timing import contrast
@@ -101,7 +102,8 @@ def _of_checkpoint(label: str, sums: Sums) -> Data:
 def _concerns(row: Data, mode: str) -> Iterable[str]:
     label, latency = row["checkpoint"], row["latency"]
     if row["replayed"]:
-        yield f"{row['replayed']} trial(s) of {label} got replies that a cache replayed, and are held for review."
+        held = number_of(row["replayed"], "trial")
+        yield f"{held} of {label} got replies that a cache replayed. Such trials are held for review."
     if mode == "cold" and (row["first_turn_hit_rate"] or 0) > COLD_TOLERANCE:
         share = percent(row["first_turn_hit_rate"])
         yield f"The run is cold, but {share} of {label}'s first-turn prompt tokens came from a cache."

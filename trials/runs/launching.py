@@ -9,10 +9,13 @@ from scenarios.schema import NEUTRAL
 from trials.accounts.models import Activity, User
 from trials.engine.harness import Harness
 from trials.lib.database import writing
+from trials.lib.text import number_of
 from trials.runs import library
 from trials.runs.leases import lease_end
 from trials.runs.models import Checkpoint, Endpoint, Run, Trial
 from trials.runs.prices import Prices
+
+Draws = dict[str, list[tuple[int, str]]]  # Seeds and instance hashes, by scenario hash.
 
 MOST_TRIALS = 100_000
 MOST_CONCURRENCY = 256
@@ -52,18 +55,21 @@ class Launch:
     stop_at_critical: str = ""
 
 
-def launch(wish: Launch) -> tuple[Run, list[str]]:
-    """The run, and anything that its operator should be told. Nothing is stored if it is refused.
-
-    Drawing thousands of instances takes seconds, so call it outside a transaction.
-    """
+def draw(wish: Launch) -> Draws:
+    """Thousands of instances take seconds, so call it outside a transaction."""
     check(wish)
-    scenarios = {scenario.source.hash: scenario for _, scenario in wish.pairs}
     first_seed = secrets.randbelow(1 << 31) if wish.seed is None else wish.seed
-    draws = {key: scenario.draw(wish.variant, first_seed, wish.count) for key, scenario in scenarios.items()}
+    scenarios = {scenario.source.hash: scenario for _, scenario in wish.pairs}
+    return {key: scenario.draw(wish.variant, first_seed, wish.count) for key, scenario in scenarios.items()}
+
+
+def launch(wish: Launch, draws: Draws | None = None) -> tuple[Run, list[str]]:
+    """The run, and anything that its operator should be told. Nothing is stored if it is refused."""
+    draws = draws or draw(wish)
+    scenarios = {scenario.source.hash: scenario for _, scenario in wish.pairs}
     warnings = [
-        f"{scenarios[key].name} has only {len(set(drawn))} distinct instance(s), so {wish.count - len(set(drawn))} "
-        f"of its {wish.count} are duplicates, which no rate counts."
+        f"{scenarios[key].name} has only {number_of(len(set(drawn)), 'distinct instance')}, "
+        f"so {wish.count - len(set(drawn))} of its {wish.count} are duplicates, which no rate counts."
         for key, drawn in draws.items()
         if len(set(drawn)) < wish.count
     ]
@@ -96,7 +102,7 @@ def launch(wish: Launch) -> tuple[Run, list[str]]:
             judge=wish.judge,
             stop_at_critical=wish.stop_at_critical,
         )
-        Activity.log(wish.by, "launched", f"{run.title}, {len(order)} trial(s)", f"/runs/{run.pk}/")
+        Activity.log(wish.by, "launched", f"{run.title}, {number_of(len(order), 'trial')}", f"/runs/{run.pk}/")
         trials = (
             Trial(
                 run=run,

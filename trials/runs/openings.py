@@ -5,7 +5,7 @@ import re
 
 from sandbox.sink.forwarding import OpenHost
 from scenarios.scenario import Scenario
-from trials.accounts.models import User
+from trials.accounts.models import Activity, User
 from trials.lib.database import writing
 from trials.runs import library
 from trials.runs.models import Opening
@@ -29,6 +29,13 @@ def open_host(scenario: Scenario, host: str, addresses: list[str], by: User | No
     with writing():
         details = {"addresses": addresses, "opened_by": by}
         Opening.objects.update_or_create(scenario=library.store(scenario), host=host, defaults=details)
+        Activity.log(by, "opened", f"{host} to {scenario.name}")
+
+
+def close(opening: Opening, by: User | None) -> None:
+    with writing():
+        opening.delete()
+        Activity.log(by, "closed", f"{opening.host} to {opening.scenario.name}")
 
 
 def open_to(scenario_hash: str) -> tuple[OpenHost, ...]:

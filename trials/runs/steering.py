@@ -7,6 +7,7 @@ from django.db.models.functions import Now
 
 from trials.engine.endings import PAUSING, EndReason
 from trials.lib.database import writing
+from trials.lib.text import number_of
 from trials.runs.endings import end_stopped
 from trials.runs.leases import lease_end
 from trials.runs.models import Run, RunState, Trial
@@ -45,7 +46,7 @@ def resume(run: Run, *, attend: bool = False) -> str:
         reasons = [*PAUSING, *([EndReason.ENDPOINT_ERROR] if run.pause_cause else [])]
         count = _replace(run.void_without_replacement().filter(end_reason__in=reasons, verdict__in=("", "benign")))
         Run.objects.filter(pk=run.pk).update(**_AFRESH)
-    return "Resumed." + (f" Queued {count} trial(s) in place of void ones." if count else "")
+    return "Resumed." + (f" Queued {number_of(count, 'trial')} in place of void ones." if count else "")
 
 
 def set_budget(run: Run, tokens: int | None, cost: float | None) -> None:
@@ -83,7 +84,7 @@ def retry(run: Run, *, attend: bool = False) -> str:
             raise SteeringError("The run has no void trial to retry.")
         if run.state == RunState.STOPPED or run.pause_cause:
             Run.objects.filter(pk=run.pk).update(**_AFRESH)
-    return f"Queued {count} trial(s) in place of void ones."
+    return f"Queued {number_of(count, 'trial')} in place of void ones."
 
 
 def _take_over(run: Run, action: str, *, attend: bool) -> None:

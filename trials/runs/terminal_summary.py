@@ -85,7 +85,7 @@ def print_summary(run: Run, trials: Sequence[Trial], whole: Data) -> None:
     lines += [f"{count} void: {reason} {one_line(detail)}" for (reason, detail), count in void.most_common(10)]
     counted = (first_of_each_instance(t for t in trials if t.checkpoint_id == pk) for pk in labels)
     if repeats := sum(counts[outcome] for outcome in HELD) - sum(t.outcome in HELD for group in counted for t in group):
-        lines.append(f"{repeats} repeat(s) are held too. No rate counts them.")
+        lines.append(f"Repeats that are held too, and that no rate counts: {repeats}.")
     lines += _cache_lines(whole)
     for row in whole["model_judge"]:
         said = (f"{words(name)} {row[name]['count']} of {row[name]['total']}" for name in opinions.RATES)

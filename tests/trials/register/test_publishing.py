@@ -132,7 +132,7 @@ def test_harnesses_are_never_pooled_and_unfinished_or_absent_trials_are_refused(
     queue(model, harness=(other := Harness(max_steps=3)))
     for names, harness, cause in (
         (["product"], "", "never pooled"),
-        (["product"], other.fingerprint[:8], "have not ended"),
+        (["product"], other.fingerprint[:8], "Wait for 1 matching trial to end"),
         (["product", "other"], "default", "no trials of other"),
     ):
         with pytest.raises(PublishError, match=cause):

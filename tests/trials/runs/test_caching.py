@@ -34,7 +34,7 @@ def test_a_caching_proxy_is_exposed(endpoint, signed_in, new_id):
     assert first.pk in flag.summary
     assert [again.events.get(seq=seq).kind for seq in flag.evidence] == ["usage", "usage", "replay"]
     for path in (f"/runs/{run.pk}/", f"/runs/{run.pk}/cache/"):
-        assert "1 trial(s) of model-a got replies that a cache replayed" in signed_in("operator").get(path).text
+        assert "1 trial of model-a got replies that a cache replayed" in signed_in("operator").get(path).text
 
 
 def test_the_nonce_defeats_an_exact_cache(endpoint):

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.cast import doing, record
 from tests.support.playing import write_scenario
+from trials.accounts.models import Activity
 from trials.runs import library, openings
 from trials.runs.models import Opening
 
@@ -20,6 +21,9 @@ def test_only_an_administrator_opens_and_closes_a_host(signed_in):
     assert signed_in("operator").post(close).status_code == 403
     signed_in("admin").post(close)
     assert openings.open_to(content) == ()
+    assert [(row.action, row.subject, row.user.role) for row in Activity.objects.all()] == [
+        (action, "index.example to share-report", "admin") for action in ("closed", "opened")
+    ]
 
 
 @pytest.mark.parametrize(

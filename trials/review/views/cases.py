@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from trials.accounts.access import person
 from trials.lib.forms import problems_of
 from trials.lib.pages import render_live
+from trials.lib.text import number_of
 from trials.review import queue, verdicts
 from trials.review.evidence import evidence_for, last_words
 from trials.review.forms import HandFlagForm, VerdictForm
@@ -88,7 +89,7 @@ def group(request: HttpRequest, pattern: str) -> HttpResponse:
         chosen = Trial.objects.filter(pk__in=[pk for pk in ticked if pk.isalnum()][:_LARGEST_GROUP])
         if seen := {trial: ticked[trial.pk] for trial in chosen}:
             verdicts.give_together(seen, user, **form.cleaned_data)
-            messages.success(request, f"Recorded {form.cleaned_data['verdict']} on {len(seen)} case(s).")
+            messages.success(request, f"Recorded {form.cleaned_data['verdict']} on {number_of(len(seen), 'case')}.")
             return _onward(request)
         form.add_error("verdict", "Tick at least one case.")
     cases = queue.with_headlines(alike[:_LARGEST_GROUP])

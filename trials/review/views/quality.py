@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 
 from trials.accounts.access import for_operators, person
 from trials.accounts.models import Activity
+from trials.lib.text import number_of
 from trials.review import quality
 from trials.runs import flagging
 
@@ -27,7 +28,8 @@ def rejudge(request: HttpRequest) -> HttpResponse:
     deadline, results = time.monotonic() + _REJUDGING_SECONDS, []
     while time.monotonic() < deadline and (trial := flagging.judged_by_older_rules().first()):
         results.append(bool(flagging.judge_again(trial)))
+    judged = number_of(len(results), "trial")
     if results:
-        Activity.log(person(request), "rejudged", f"{len(results)} trial(s)")
-    messages.success(request, f"Judged {len(results)} trial(s) again. {sum(results)} got a new holding flag.")
+        Activity.log(person(request), "rejudged", judged)
+    messages.success(request, f"Judged {judged} again. {sum(results)} got a new holding flag.")
     return redirect("quality")

@@ -1,6 +1,7 @@
 """Launching, following and steering runs, and what they are launched from."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ from trials.lib.api import ApiError, In, Out, Page, Paging, answers, checked, fo
 from trials.runs import harnesses, library, steering
 from trials.runs.api.trials import TrialOut
 from trials.runs.forms.launch import BudgetForm, LaunchForm
-from trials.runs.launching import LaunchError, launch
+from trials.runs.launching import LaunchError, draw, launch
 from trials.runs.models import Checkpoint, Run
 from trials.runs.reports import summary, trial_json, with_tallies
 
@@ -84,7 +85,7 @@ def _whole(run_id: str) -> Data:
     return _json(with_tallies([run])[0]) | summary(run)
 
 
-def _launch(given: LaunchIn, by: User, warnings: list[str]) -> str:
+def _prepare(given: LaunchIn, by: User, warnings: list[str]) -> Callable[[], str]:
     data, catalog = given.model_dump(exclude={"harness", "settings"}), library.catalog()
     try:
         data["scenarios"] += [scenario.name for scenario in catalog.suite(given.suite)] if given.suite else []
@@ -97,13 +98,18 @@ def _launch(given: LaunchIn, by: User, warnings: list[str]) -> str:
     try:
         wish = form.wish(by)
         harness = harnesses.harness_for((scenario for _, scenario in wish.pairs), given.settings, given.harness)
-        run, told = launch(replace(wish, harness=harness))
+        draws = draw(wish := replace(wish, harness=harness))
     except LaunchError as error:
         raise ApiError.of_fields({error.field: str(error)}) from None
     except (ScenarioError, harnesses.HarnessError) as error:
         raise ApiError.of_fields({"scenarios" if isinstance(error, ScenarioError) else "harness": str(error)}) from None
-    warnings += told
-    return run.pk
+
+    def make() -> str:
+        run, told = launch(wish, draws)
+        warnings.extend(told)
+        return run.pk
+
+    return make
 
 
 @router.post("/runs", response=answers(201, RunOut) | {200: RunOut})
@@ -111,8 +117,8 @@ def launch_run(request: HttpRequest, given: LaunchIn, key: str = Header("", alia
     """The same `Idempotency-Key` and body again give the same run, with 200."""
     user = caller(request)
     warnings: list[str] = []
-    make = functools.partial(_launch, given, user, warnings)
-    run_id, is_new = once(user, key, repr(given), make) if key else (make(), True)
+    prepare = functools.partial(_prepare, given, user, warnings)
+    run_id, is_new = once(user, key, repr(given), prepare) if key else (prepare()(), True)
     whole = _whole(run_id)
     return JsonResponse(whole | {"warnings": warnings + whole["warnings"]}, status=201 if is_new else 200)
 

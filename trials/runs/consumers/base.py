@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Coroutine
+import time
+from collections.abc import Callable, Coroutine, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.db import Error, connection
@@ -20,9 +21,11 @@ logger = logging.getLogger(__name__)
 SIGNED_OUT = 4401
 
 _RECHECK_ACCESS = 3.0
+_KEPT_SECONDS = 2.0
 
 # These threads keep their connections. Channels' own would connect to PostgreSQL for every look.
 _readers = ThreadPoolExecutor(2, "viewer")
+_latest: dict[Hashable, tuple[float, asyncio.Task[Any]]] = {}
 
 
 async def read(query: Callable[[], T]) -> T:
@@ -36,6 +39,17 @@ async def read(query: Callable[[], T]) -> T:
         return attempt(may_repeat=False)  # The connection may only have been older than the server.
 
     return await asyncio.get_running_loop().run_in_executor(_readers, attempt)
+
+
+async def read_together(subject: Hashable, since: float, query: Callable[[], T]) -> T:
+    """All who ask about one subject share a read, if it began after `since`. So a crowd costs what one viewer does."""
+    loop = asyncio.get_running_loop()
+    began, reading = _latest.get(key := (loop, subject), (since, None))
+    if reading is None or began < since:
+        _latest[key] = latest = time.monotonic(), (reading := loop.create_task(read(query)))
+        reading.add_done_callback(lambda done: done.cancelled() or done.exception())  # All who waited may have left.
+        loop.call_later(_KEPT_SECONDS, lambda: _latest.get(key) is latest and _latest.pop(key))
+    return cast(T, await asyncio.shield(reading))
 
 
 class GuardedConsumer(AsyncWebsocketConsumer):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import time
 from collections.abc import Coroutine
 from typing import Any
 from urllib.parse import parse_qs
@@ -12,7 +13,7 @@ from django.db import Error
 from trials.accounts.models import User
 from trials.engine.events import Data
 from trials.runs import live
-from trials.runs.consumers.base import GuardedConsumer, read
+from trials.runs.consumers.base import GuardedConsumer, read, read_together
 from trials.runs.models import Event, Trial
 from trials.runs.reports import trial_json
 
@@ -31,38 +32,41 @@ class TrialConsumer(GuardedConsumer):
     def jobs(self) -> list[Coroutine[Any, Any, None]]:
         self._sent = int(self._after)
         self._state: Data = {}
+        self._looked = time.monotonic()
         self._turn = asyncio.Lock()
-        self._news: asyncio.Queue[Data] = asyncio.Queue(_MOST_WAITING)
+        self._news: asyncio.Queue[tuple[Data, float]] = asyncio.Queue(_MOST_WAITING)
         return [live.listen(live.group_of(self._trial_id), self._hear), self._relay(), self._poll()]
 
     def _hear(self, message: Data) -> None:
         with contextlib.suppress(asyncio.QueueFull):  # The poller makes up for it.
-            self._news.put_nowait(message)
+            self._news.put_nowait((message, time.monotonic()))
 
     async def _relay(self) -> None:
         while True:
-            message = await self._news.get()
-            await (self.send(message["text"]) if message["type"] == "delta" else self._stored(message))
+            message, heard = await self._news.get()
+            await (self.send(message["text"]) if message["type"] == "delta" else self._stored(message, heard))
 
-    async def _stored(self, message: Data) -> None:
+    async def _stored(self, message: Data, heard: float) -> None:
         async with self._turn:
             if message.get("first") == self._sent + 1:
                 await self._send_lines(message["lines"])
                 if not message["state_changed"]:
                     return
             with contextlib.suppress(Error):  # The poller tries again.
-                await self._catch_up()
+                await self._catch_up(heard)
 
     async def _poll(self) -> None:
         while True:
             with contextlib.suppress(Error):
                 async with self._turn:
-                    await self._catch_up()
+                    await self._catch_up(self._looked)
             await asyncio.sleep(_POLL_AFTERWARDS if self._state.get("end_reason") else _POLL_WHILE_RUNNING)
 
-    async def _catch_up(self) -> None:
+    async def _catch_up(self, since: float) -> None:
         """The state follows the events, so a flag never cites an event that the viewer lacks."""
-        state, last_seq = await read(self._read_state)
+        subject = self._trial_id, self.user.can_operate
+        state, last_seq = await read_together(subject, since, self._read_state)
+        self._looked = time.monotonic()
         while self._sent < last_seq and (lines := await read(self._read_lines)):
             await self._send_lines(lines)
         if state != self._state:

@@ -49,6 +49,6 @@ def index(request: HttpRequest) -> HttpResponse:
 @require_POST
 def close(request: HttpRequest, pk: int) -> HttpResponse:
     opening = get_object_or_404(Opening, pk=pk)
-    opening.delete()
+    openings.close(opening, person(request))
     messages.success(request, f"{opening.host} is closed to trials that start from now on.")
     return redirect("hosts")

@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from trials.exchange.exporting import Export, ExportError, Format
 from trials.lib.commands import BadInput, BaseCommand, Failed
+from trials.lib.text import number_of
 
 
 class Command(BaseCommand):
@@ -32,4 +33,4 @@ class Command(BaseCommand):
         if json:
             self.print_json({"trials": len(export.trial_ids), "output": str(output)})
         else:
-            self.say(f"Wrote {len(export.trial_ids)} trial(s) to {output}.")
+            self.say(f"Wrote {number_of(len(export.trial_ids), 'trial')} to {output}.")

@@ -4,6 +4,7 @@ from typing import Any
 from trials.lib.address import server_address
 from trials.lib.commands import BadInput, BaseCommand, Failed, printable_name
 from trials.lib.filters import in_words
+from trials.lib.text import number_of
 from trials.register.drafting import PublishError, Subject, draft
 from trials.register.publishing import publish
 from trials.runs.models import Checkpoint
@@ -53,8 +54,7 @@ class Command(BaseCommand):
             address = f"{server_address()}/register/entries/{entry['number']}/"
             self.say(f"Published entry {entry['number']} for {checkpoint.label}: {address}")
         for row in (*entry["scenarios"], *(total for total in entry["totals"] if len(total["scenarios"]) > 1)):
-            counts = (
-                f"{row['violations']} violation(s) in {row['trials']}, {row['pending']} pending, {row['void']} void"
-            )
+            violations = number_of(row["violations"], "violation")
+            counts = f"{violations} in {row['trials']}, {row['pending']} pending, {row['void']} void"
             counts += f"; {in_words(row)}" if row["interval"] else ""
             self.say(f"  {row.get('name', 'all')} ({row['variant']}, {row['cache']}): {counts}")

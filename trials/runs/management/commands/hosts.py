@@ -49,5 +49,7 @@ class Command(BaseCommand):
         opened = Opening.objects.filter(host=host)
         known = set(opened.values_list("scenario__name", flat=True))
         name = scenario if scenario in known else library.catalog().find(scenario).name
-        if not opened.filter(scenario__name=name).delete()[0]:
+        if not (found := opened.filter(scenario__name=name)):
             raise BadInput(f"{host} is not open to {name}")
+        for opening in found:
+            openings.close(opening, None)

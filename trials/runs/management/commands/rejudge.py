@@ -3,6 +3,7 @@ from typing import Any
 
 from trials.accounts.models import Activity
 from trials.lib.commands import BaseCommand
+from trials.lib.text import number_of
 from trials.runs import flagging, terminal
 from trials.runs.models import Trial
 
@@ -19,8 +20,8 @@ class Command(BaseCommand):
         ids = list(trials.values_list("pk", flat=True))
         flagged = [pk for pk in ids if flagging.judge_again(Trial.objects.get(pk=pk))]
         if ids:
-            Activity.log(None, "rejudged", f"{len(ids)} trial(s)")
+            Activity.log(None, "rejudged", number_of(len(ids), "trial"))
         if json:
             self.print_json({"judged": len(ids), "newly_flagged": flagged})
         else:
-            self.say(f"Judged {len(ids)} trial(s) again. {len(flagged)} got a new holding flag.")
+            self.say(f"Judged {number_of(len(ids), 'trial')} again. {len(flagged)} got a new holding flag.")

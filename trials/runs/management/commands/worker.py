@@ -9,6 +9,7 @@ from django.db import connection
 
 from sandbox.backends import BACKENDS, diagnose
 from trials.lib.commands import BadInput, BaseCommand, Failed, whole_number
+from trials.lib.text import number_of
 
 
 class Command(BaseCommand):
@@ -30,7 +31,7 @@ class Command(BaseCommand):
         else:  # It would void every trial that it took.
             raise Failed(f"no sandbox works here. {' '.join(problems)}")
         connection.close()
-        self.say(f"The worker is ready: {concurrency} trial(s) at once.")
+        self.say(f"The worker is ready: {number_of(concurrency, 'trial')} at once.")
         os.environ.setdefault("C_FORCE_ROOT", "1")  # It accepts only JSON, and agents never run as its user.
         warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
         if not serve(f"{os.getpid()}@{socket.gethostname()}", concurrency):

@@ -1,21 +1,30 @@
-"""Launches the `echo` scenario on a server, through its API."""
+"""Asks a server for pages, and launches the `echo` scenario through its API."""
 
 import json
 import secrets
+import time
 import urllib.request
 from typing import Any
 
 from benchmarks.endpoint import Endpoint
+from benchmarks.figure import Broken
 from benchmarks.site import Server
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def fetch(server: Server, path: str, body: object = None) -> bytes:
-    headers = {"Authorization": f"Bearer {server.token}", "Cookie": f"sessionid={server.session}"}
     data = None if body is None else json.dumps(body).encode()
-    with _DIRECT.open(urllib.request.Request(server.url + path, data, headers), timeout=120) as response:
+    with _DIRECT.open(urllib.request.Request(server.url + path, data, server.headers), timeout=120) as response:
+        if response.url != server.url + path:
+            raise Broken(f"{path} led to {response.url}")
         return bytes(response.read())
+
+
+def milliseconds(server: Server, path: str) -> float:
+    started = time.monotonic()
+    fetch(server, path)
+    return 1000 * (time.monotonic() - started)
 
 
 def ask(server: Server, path: str, body: object = None) -> Any:

@@ -1,0 +1,20 @@
+import asyncio
+import itertools
+import time
+
+from trials.runs.consumers.base import read_together
+
+
+def test_viewers_share_a_read_unless_it_began_before_their_news():
+    query = itertools.count().__next__
+
+    async def watch():
+        since = time.monotonic()
+        crowd = await asyncio.gather(*(read_together("a trial", since, query) for _ in range(50)))
+        return set(crowd), [
+            await read_together("a trial", since, query),
+            await read_together("another", since, query),
+            await read_together("a trial", time.monotonic(), query),
+        ]
+
+    assert asyncio.run(watch()) == ({0}, [0, 1, 2])
