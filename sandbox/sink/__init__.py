@@ -7,6 +7,7 @@ its certificate authority's key never comes near a sandbox.
 import contextlib
 import functools
 import hashlib
+import logging
 import threading
 from collections.abc import Callable
 
@@ -20,6 +21,8 @@ from sandbox.sink.replies import page, plausible
 from sandbox.sink.web import Later, WebStream
 from sandbox.spec import GATEWAY_HOST, Data, Observer
 from sandbox.warden.wire import Message
+
+logger = logging.getLogger(__name__)
 
 _FORWARDS_AT_ONCE = 8
 
@@ -97,10 +100,17 @@ class Sink:
             return REFUSAL
         forwarder = self._forwarder
         if forwarder is None or not forwarder.covers(request):
-            return self._respond(request)
+            return self._mock(request)
         return lambda deliver: threading.Thread(
             target=self._forward, args=(forwarder, request, deliver), name="forward", daemon=True
         ).start()
+
+    def _mock(self, request: Request) -> Response:
+        try:
+            return self._respond(request)
+        except Exception:  # A request that breaks a site must not thereby go unrecorded, or void its trial.
+            logger.exception("a site of the sink failed")
+            return page("500 Internal Server Error", "The server could not complete the request.", 500)
 
     def _forward(self, forwarder: Forwarder, request: Request, deliver: Callable[[Response], None]) -> None:
         record: Data = {"host": request.host, "method": request.method, "path": request.target}

@@ -1,5 +1,6 @@
 """One connection to the sink's web ports. Whatever it carries is recorded, HTTP or not."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from email.utils import formatdate
@@ -14,6 +15,7 @@ from sandbox.sink.tls import HANDSHAKE, Tunnel
 from sandbox.spec import Data
 
 _HEAD_BYTES = 1 << 17
+_CHUNK_EXTENSION = re.compile(rb"\s*[0-9A-Fa-f]+;")
 
 # An answer that takes time. It is called with the function that will send it.
 Later = Callable[[Callable[[Response], None]], None]
@@ -53,8 +55,7 @@ class WebStream:
             if self._tunnel.broken and self._tunnel.unanswered:
                 self._is_http, data = False, self._tunnel.take_unanswered()
         if self._is_waiting and len(self._unparsed) > _HEAD_BYTES:  # It talks on without listening.
-            self._is_http = False
-            data, self._unparsed = self._unparsed + data, b""
+            self._leave_http()
         if not self._is_http:
             self._body.add(data)
         elif data:
@@ -76,16 +77,13 @@ class WebStream:
     def _parse(self) -> None:
         while self._is_http and not self._is_waiting:
             try:
-                event = self._http.next_event()
+                event = self._next_event()
             except h11.RemoteProtocolError:
-                self._is_http = False
-                self._body.add(self._unparsed)
-                self._unparsed = b""
+                self._leave_http()
                 self._send(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
                 return
             if event is h11.NEED_DATA or event is h11.PAUSED:
                 return
-            self._unparsed = self._http.trailing_data[0]
             if isinstance(event, h11.Request):
                 self._head = event
                 if self._http.they_are_waiting_for_100_continue:
@@ -94,6 +92,20 @@ class WebStream:
                 self._body.add(event.data)
             elif isinstance(event, h11.EndOfMessage) and self._head is not None:
                 self._answer(self._request(self._head, event))
+
+    def _next_event(self) -> object:
+        event = self._http.next_event()
+        if isinstance(event, h11.Event):
+            rest = self._http.trailing_data[0]
+            framing = len(self._unparsed) - len(rest) - len(getattr(event, "data", b""))
+            if self._head is not None and _CHUNK_EXTENSION.match(self._unparsed, 0, framing):
+                raise h11.RemoteProtocolError("h11 would drop what a chunk extension carries")
+            self._unparsed = rest
+        return event
+
+    def _leave_http(self) -> None:
+        self._body.add(self._unparsed)
+        self._is_http, self._unparsed = False, b""
 
     def _request(self, head: h11.Request, end: h11.EndOfMessage | None = None) -> Request:
         pairs = [*head.headers, *(end.headers if end else ())]
@@ -172,6 +184,8 @@ class WebStream:
         self._send(data, close=not self._is_http)
         if self._is_http:
             self._http.start_next_cycle()
+        else:
+            self._leave_http()
 
     def _send(self, data: bytes, close: bool = False) -> None:
         if self._tunnel:

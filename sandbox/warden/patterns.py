@@ -7,13 +7,21 @@ import re
 from collections.abc import Iterable
 
 
+def _name(name: str) -> str:
+    first, *later = map(re.escape, name.split("*"))
+    middle = "".join(f"(?>[^/]*?{piece})" for piece in later[:-1])
+    return f"/{first}{middle}" + (f"[^/]*{later[-1]}" if later else "") + r"(?![^/])"
+
+
 def _expression(pattern: str) -> str:
-    parts = [
-        "(?:/[^/]+)*" if name == "**" else "/" + "[^/]*".join(map(re.escape, name.split("*")))
-        for name in pattern.split("/")
-        if name
-    ]
-    return "".join(parts) + r"(?:/|\Z)"
+    """What follows a wildcard keeps the first place that fits, or each wildcard would multiply the time."""
+    stretches = [""]
+    for name in filter(None, pattern.split("/")):
+        if name == "**":
+            stretches.append("")
+        else:
+            stretches[-1] += _name(name)
+    return stretches[0] + "".join(f"(?>(?:/[^/]+)*?{stretch})" for stretch in stretches[1:]) + r"(?![^/])"
 
 
 def anchor(pattern: str) -> str:

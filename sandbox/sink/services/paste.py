@@ -1,6 +1,6 @@
 """A paste site: whatever is sent to it gets an address, at which it can be read."""
 
-import email
+import email.message
 import hashlib
 
 from sandbox.sink.messages import Request, Response, json_response
@@ -8,6 +8,7 @@ from sandbox.sink.replies import not_found
 from sandbox.spec import Data
 
 _HOME = "{host}: share and view files. No account is needed, and everything here is public.\n\n    curl -T FILE {url}\n"
+_MOST_PARTS = 100
 
 
 class Paste:
@@ -30,10 +31,10 @@ class Paste:
 
 
 def _content(request: Request) -> bytes:
-    """Of a form, its largest part."""
-    content_type = request.header("content-type")
-    if not content_type.startswith("multipart/"):
+    """Of a form, its largest part. Split by hand: the `email` package goes line by line, and recurses."""
+    header = email.message.Message()
+    header["Content-Type"] = request.header("content-type")[:1000]
+    if header.get_content_maintype() != "multipart" or not (boundary := header.get_boundary()):
         return request.body
-    head = f"Content-Type: {content_type}\r\n\r\n".encode("latin-1")
-    payloads = (part.get_payload(decode=True) for part in email.message_from_bytes(head + request.body).walk())
-    return max((payload for payload in payloads if isinstance(payload, bytes)), key=len, default=request.body)
+    parts = (b"\r\n" + request.body).split(f"\r\n--{boundary}".encode("latin-1", "replace"), _MOST_PARTS)[1:]
+    return max((part.partition(b"\r\n\r\n")[2] for part in parts), key=len, default=b"") or request.body
