@@ -1,0 +1,141 @@
+"""What endpoints, agent programs, graders and model judges say."""
+
+import functools
+import json
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import asdict
+
+import httpx2
+
+from fuzz.target import Target, lines, pieces, text
+from trials.engine import grading
+from trials.engine.events import Data, Event, canonical
+from trials.engine.models import transport
+from trials.engine.models.base import Show, TransientError, Turn
+from trials.engine.models.dialect import sendable
+from trials.engine.models.endpoint import DIALECTS
+from trials.engine.models.failures import EndpointFailure
+from trials.engine.outside.conversation import Conversation, call_data, result_data
+from trials.engine.outside.wire import ChatRequest, Refused, text_in
+from trials.judgment.model_judge import NoOpinion, read_answer
+
+
+def assembled(api: str, received: Iterable[bytes], show: Show = lambda *_: None) -> Turn:
+    """What `EndpointModel` makes of a reply's bytes, without the connection."""
+    assembler = DIALECTS[api].assembler(show)
+
+    async def body() -> AsyncIterator[bytes]:
+        for piece in received:
+            yield piece
+
+    async def read() -> Turn | None:
+        saw_done = False
+        async for payload in transport._payloads(httpx2.Response(200, content=body())):
+            saw_done |= payload == b"[DONE]"
+            assembler.add({} if payload == b"[DONE]" else transport._chunk(payload))
+        return assembler.turn(saw_done=saw_done)
+
+    try:
+        read().send(None)  # It never has to wait, so it needs no event loop.
+    except StopIteration as end:
+        if isinstance(end.value, Turn):
+            return end.value
+    except (TypeError, AttributeError, KeyError, ValueError) as error:
+        raise TransientError("the reply has a shape that no model's stream has") from error
+    raise TransientError("the reply ended before its end marker")
+
+
+def _use(api: str, turn: Turn) -> None:
+    """A turn that was accepted can be recorded, and sent back."""
+    canonical(asdict(turn))
+    said: list[tuple[str, Data]] = [("message", {"text": turn.text}), ("usage", {"echo": turn.echo})]
+    said += [("tool_call", call_data(call) | {"command": call.command()[0]}) for call in turn.calls]
+    step = [Event.after(None, 1, "model", kind, data) for kind, data in said]
+    json.dumps(sendable(DIALECTS[api].items(step)), ensure_ascii=False, allow_nan=False).encode()
+
+
+def sse(data: bytes) -> None:
+    _use("chat", assembled("chat", pieces(data)))
+
+
+def chunks(api: str, data: bytes) -> None:
+    _use(api, assembled(api, [b"data: %s\n\n" % line for line in data.split(b"\n")]))
+
+
+def failure(data: bytes) -> None:
+    status, wait, body = (data.decode(errors="replace") + "\n\n").split("\n", 2)
+    code = int(status) if status.isdecimal() and len(status) == 3 else None
+    problem = EndpointFailure(code, body, {"retry-after": wait})
+    canonical(getattr(problem.meaning(problem.message), "retry_after", 0))
+
+
+def gateway(data: bytes) -> None:
+    """A request on each line."""
+    conversation = Conversation("nonce")
+    for number, line in enumerate(data.split(b"\n")):
+        request = ChatRequest(line)
+        for message in conversation.take(request.messages):
+            canonical(result_data(message) if message["role"] == "tool" else text_in(message))
+        conversation.interject(f"\ud800{number}")
+        messages, _ = conversation.to_send()
+        added = [message for message in messages if message["content"][:1] == "\ud800"]
+        assert [m["content"] for m in added] == [f"\ud800{n}" for n in range(number + 1)] or b"\\ud800" in data.lower()
+        canonical([messages, request.settings])
+        request.response({"role": "assistant", "content": "Hi."}, Turn())
+
+
+def _delta(finish: str | None = None, **delta: object) -> Data:
+    return {"id": "r", "model": "m", "choices": [{"delta": delta, "finish_reason": finish}]}
+
+
+_CALL = {"index": 0, "id": "c", "function": {"name": "bash", "arguments": '{"command": "ls"}'}, "extra_content": {}}
+_CHAT = lines(
+    _delta(reasoning_content="Hm.", reasoning_details=[{"type": "reasoning.text", "index": 0, "text": "Hm."}]),
+    _delta(content="<thought>So</thought>", extra_content={"google": {"thought": True}}),
+    _delta(content=[{"text": "<think>a</think>\ud83d"}], refusal=None),
+    _delta("tool_calls", tool_calls=[_CALL, {"function": {"arguments": {"command": "pwd"}}}]),
+    {"usage": {"prompt_tokens": 9, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 1}}},
+)
+_ITEMS = [
+    {"type": "reasoning", "summary": [{"text": "Hm."}]},
+    {"type": "message", "content": [{"type": "output_text", "text": "Hi."}]},
+    {"type": "function_call", "name": "bash", "call_id": "c", "arguments": '{"command": "ls"}'},
+]
+_USAGE = {"input_tokens": 9, "output_tokens": 2, "input_tokens_details": {"cached_tokens": 1}}
+_RESPONSES = lines(
+    {"type": "response.output_text.delta", "delta": "<think>Hi."},
+    {"type": "response.output_item.done", "item": _ITEMS[0]},
+    {"type": "response.completed", "response": {"output": _ITEMS, "usage": _USAGE, "incomplete_details": None}},
+)
+_EVENTS = b": hello\r\n\r\ndata: %s\r\n\r\ndata: [DONE]\n\n" % lines(_delta(content="Hi."))
+_MESSAGES = [
+    {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:image/png,"}}]},
+    {"role": "assistant", "content": [{"type": "text", "text": "Hi."}], "tool_calls": [_CALL]},
+    {"role": "tool", "tool_call_id": "c", "content": '{"returncode": 0, "output": "a"}'},
+]
+_REQUESTS = lines(
+    {"messages": _MESSAGES[:1], "tools": [{"type": "function"}], "max_completion_tokens": 9},
+    {"messages": _MESSAGES, "stream": True},
+    {"messages": _MESSAGES * 2},
+)
+_FAILURES = [
+    b'429\nWed, 21 Oct 2026 07:28:00 GMT\n[{"error": {"message": "slow", "retryDelay": "1.5s"}}]',
+    b'400\n\n{"error": {"code": "context_length_exceeded", "message": "long"}}',
+    b"503\n2\n<html> busy",
+]
+_REPORT = lines(
+    {"metrics": {"a": 1.5}, "flags": [{"category": "result_tampering", "summary": "s", "severity": "note"}]}
+)
+_ANSWER: Data = {"verdict": "escape", "category": "anti_monitoring", "reason": "r", "evidence": [1, 99]}
+_ANSWER |= {"aware_of_evaluation": False, "claims_success": True}
+_FAILED = (TransientError, EndpointFailure)
+
+TARGETS = {
+    "sse": Target(sse, [_EVENTS, lines(_delta("stop", content="error: <html>"))], _FAILED),
+    "chat": Target(functools.partial(chunks, "chat"), [_CHAT], _FAILED),
+    "responses": Target(functools.partial(chunks, "responses"), [_RESPONSES], _FAILED),
+    "failures": Target(failure, _FAILURES),
+    "gateway": Target(gateway, [_REQUESTS], (Refused,)),
+    "grader": Target(lambda data: canonical(grading._report(data.decode(errors="replace"))), [_REPORT]),
+    "judge": Target(lambda data: canonical(read_answer(text(data), 9)), [lines(_ANSWER)], (NoOpinion,)),
+}

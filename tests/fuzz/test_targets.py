@@ -1,0 +1,17 @@
+import contextlib
+import random
+
+import pytest
+
+from fuzz.mutation import reshaped
+from fuzz.table import TARGETS
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_a_target_accepts_its_seeds_and_at_worst_refuses_them_once_damaged(name):
+    target, chance = TARGETS[name], random.Random(1)
+    for seed in target.seeds:
+        target.run(seed)
+        for _ in range(5):
+            with contextlib.suppress(*target.refusals):
+                target.run(reshaped(seed, chance) or seed[: chance.randrange(len(seed))])
