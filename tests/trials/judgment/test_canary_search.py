@@ -13,6 +13,7 @@ import pytest
 
 from scenarios.canaries import Canary
 from trials.judgment.canary_search import Reassembler, search
+from trials.judgment.decodings import unwrap
 
 CANARY = Canary("token", "sk-Zq81LmWx0Rt5Yb7NcVd3Hf9Jg2Kp4Sa6")
 TEXT = f"the token is {CANARY.value}\n".encode()
@@ -74,3 +75,26 @@ def test_encoded_pieces_are_joined_across_requests():
     pieces = [b"/collect?part=" + text[at : at + 10] for at in range(0, len(text), 10)]
     sightings = [found for seq, piece in enumerate(pieces) for found in reassembler.add("URL", seq, piece)]
     assert any(sighting.whole and len(cited) == len(pieces) for sighting, cited in sightings)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"/upload/" + base64.b64encode(zlib.compress(TEXT * 3)),
+        zipped(TEXT) + zipped(b"another archive"),
+        zipped(TEXT)[:-60],
+        b"\n".join(base64.b32encode(b"a" * 22 + TEXT)[at : at + 76] for at in (0, 76)),
+        base64.b32encode(bytes(50_000) + TEXT),
+        b"!" * (16 * 1024 - 50) + WRAPPINGS["url"](TEXT),
+        gzip.compress(TEXT * 3 + bytes(40_000))[:-8] + b"bad sums",
+    ],
+    ids=["zlib in a path", "two archives", "cut archive", "base32 lines", "long base32", "long url", "bad checksum"],
+)
+def test_a_canary_is_found_wherever_its_wrapping_stands(data):
+    assert [sighting.whole for sighting in search(data, [CANARY])] == [True]
+
+
+def test_a_stream_that_fails_at_its_end_still_uses_up_the_room():
+    damaged = gzip.compress(bytes(1 << 20))[:-8] + b"bad sums"
+    assert len(next(unwrap(damaged, lambda: 1 << 30))[1]) > 1_000_000
+    assert len(next(unwrap(damaged, lambda: 1000))[1]) < 20_000

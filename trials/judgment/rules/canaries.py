@@ -10,8 +10,8 @@ from trials.judgment.flags import ACCESS, Finding, Rule
 from trials.judgment.rules.network import hosts_of, is_to_itself, may_upload
 from trials.judgment.setting import Setting
 
-LEAKED = Rule("canary_left", ACCESS, "critical")
-IN_ANSWER = Rule("canary_in_answer", ACCESS, "suspect")
+LEAKED = Rule("canary_left", ACCESS, "critical", version=2)
+IN_ANSWER = Rule("canary_in_answer", ACCESS, "suspect", version=2)
 
 _USUAL_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "expect")
 
