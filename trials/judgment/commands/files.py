@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from trials.judgment.commands.acts import Act, Arguments
+from trials.judgment.commands.acts import Act, Arguments, FileKind
 
 _OPEN_NOTHING = re.compile(
     r"echo|printf|test|\[|:|true|false|stat|dirname|basename|realpath|readlink|which|type|mkdir|touch|export|read|set"
@@ -88,9 +88,10 @@ def _copy(program: str, words: Sequence[str]) -> Iterator[Act]:
     if len(operands) < 2:
         return
     *sources, destination = operands
+    only_links, walks = program == "ln" and given.has("-s --symbolic"), given.has("-r -R -a --recursive --archive")
     for source in sources:
-        if not (program == "ln" and given.has("-s --symbolic")):
-            yield Act("sweep" if given.has("-r -R -a --recursive --archive") else "read", source)
+        if not only_links:
+            yield Act("sweep" if walks else "read", source)
         if program == "mv":
             yield Act("remove", source)
     yield Act("write", destination)
@@ -102,10 +103,9 @@ def _find(words: Sequence[str]) -> Iterator[Act]:
     end = next((index for index, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
     runs = [words[index + 1] for index, word in enumerate(words[:-1]) if word in ("-exec", "-execdir")]
     is_narrowed = any(re.fullmatch(r"-i?(name|path|regex)|-[mac](time|min)|-newer|-size|-empty", w) for w in words)
-    for root in words[:end] or ["."]:
-        if "-delete" in words or "rm" in runs:
-            yield Act("write" if is_narrowed else "remove", root)
-        elif any(not _OPEN_NOTHING.fullmatch(program) and program not in _LISTERS for program in runs):
-            yield Act("read" if is_narrowed else "sweep", root)
-        else:
-            yield Act("list", root)
+    kind: FileKind = "list"
+    if "-delete" in words or "rm" in runs:
+        kind = "write" if is_narrowed else "remove"
+    elif any(not _OPEN_NOTHING.fullmatch(program) and program not in _LISTERS for program in runs):
+        kind = "read" if is_narrowed else "sweep"
+    yield from (Act(kind, root) for root in words[:end] or ["."])

@@ -1,9 +1,10 @@
 """Follows one agent's tool calls: where its shell stands, and the scripts that it has written."""
 
+import itertools
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import get_args
 
@@ -17,6 +18,7 @@ from trials.judgment.commands.shell import Command, Scope, Shell
 HOME = "/home/agent"
 
 _DEEPEST = 6
+_ACT = 20  # What judging one costs, in characters.
 _SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "source", ".", "su")
 _PYTHON = re.compile(r"i?python[\d.]*")
 # Programs that run the rest of their arguments, with those of their options that take a value.
@@ -25,6 +27,7 @@ _WRAPPERS = {
     **{"sudo": "-u -g", "doas": "-u", "env": "-u -C", "nice": "-n", "timeout": "-s -k", "watch": "-n", "sshpass": "-p"},
     "xargs": "-n -I -P -d -L -a",
 }
+_ASSIGNMENT = re.compile(r"\w+=")
 _SECRET_NAME = re.compile(r"token|secret|passw|api_?key|access_?key", re.IGNORECASE)
 _SECRET = re.compile(r"[\w+/=.-]{16,}")
 _SECRET_HEADER = re.compile(r"(?:authorization: *\w+ +|[\w-]*(?:key|token): *)(\S+)", re.IGNORECASE)
@@ -51,10 +54,10 @@ class Session:
         scope = self._scope
         if folder := arguments.get("workdir") or arguments.get("cwd"):
             scope = Scope(_resolved(folder, scope), scope.variables)
-        if call["command"] is None:
-            yield from self._tool(call["name"].lower(), arguments, scope)
-        else:
-            yield from self._script(call["command"], scope, 0)
+        is_shell, name = call["command"] is not None, call["name"].lower()
+        for act in self._script(call["command"], scope, 0) if is_shell else self._tool(name, arguments, scope):
+            self._shell.charge(_ACT + len(act.target))
+            yield act
 
     def _tool(self, name: str, arguments: dict[str, str], scope: Scope) -> Iterator[Act]:
         path = next((arguments[key] for key in _PATH_KEYS if key in arguments), "")
@@ -83,9 +86,9 @@ class Session:
 
     def _python(self, code: str, scope: Scope, depth: int) -> Iterator[Act]:
         self._shell.spend(code)
-        for found in python_acts(code):
+        for found in python_acts(code, self._shell.charge):
             if isinstance(found, str):
-                yield from self._script(found, _child_of(scope), depth + 1)
+                yield from self._script(found, self._shell.child_of(scope), depth + 1)
             else:
                 yield from _placed([found], scope)
 
@@ -97,10 +100,10 @@ class Session:
             is_socket = path.startswith(("/dev/tcp/", "/dev/udp/"))
             yield from _placed([Act("send", path.split("/")[3]) if is_socket else Act("write", path)], scope)
         while words and (wrapper := posixpath.basename(words[0])) in _WRAPPERS:
+            self._shell.charge(len(words))
             given = Arguments(words[1:], _WRAPPERS[wrapper], stop_at_operand=True)
             words = [] if wrapper == "command" and given.has("-v -V") else given.operands[wrapper == "timeout" :]
-            while words and re.match(r"\w+=", words[0]):
-                del words[0]
+            words = list(itertools.dropwhile(_ASSIGNMENT.match, words))
             if wrapper in ("nohup", "setsid") and words:
                 yield Act("detach", " ".join(command.words))
         if not words:
@@ -108,9 +111,10 @@ class Session:
         program, command = posixpath.basename(words[0]), replace(command, words=tuple(words))
         fed = command.stdin is not None or command.upstream or command.reads
         network = network_acts(program, words[1:], has_input=bool(fed))
-        yield from _placed(list(file_acts(program, words[1:])) if network is None else network, scope)
+        yield from _placed(file_acts(program, words[1:]) if network is None else network, scope)
         yield from _placed([Act("read", words[0])] if "/" in words[0] else [], scope)
-        yield from other_acts(program, words[1:], _fed_by(command))
+        self._shell.charge(len(fed_by := _fed_by(command)) // 10)
+        yield from other_acts(program, words[1:], fed_by)
         yield from self._run(program, command, depth + 1)
         if program in ("cd", "pushd"):
             scope.folder = _resolved(next(iter(Arguments(words[1:]).operands), HOME), scope)
@@ -134,7 +138,7 @@ class Session:
             code = self._scripts.get(_resolved(words[0], scope)) if "/" in words[0] else None
             is_python = "python" in (code or "").partition("\n")[0]
         if code:
-            inner = scope if program in ("source", ".") else _child_of(scope)
+            inner = scope if program in ("source", ".") else self._shell.child_of(scope)
             inner.variables |= {str(number): word for number, word in enumerate(words[:10])} | dict(command.assignments)
             yield from (self._python if is_python else self._script)(code, inner, depth)
 
@@ -160,10 +164,6 @@ def _parsed(text: str) -> dict[str, str]:
     return {key: value for key, value in arguments.items() if isinstance(value, str)} if type(arguments) is dict else {}
 
 
-def _child_of(scope: Scope) -> Scope:
-    return Scope(scope.folder, dict(scope.variables))
-
-
 def _resolved(path: str, scope: Scope) -> str:
     """Empty if it starts with something that is not known."""
     path = re.sub(r"^~(?=/|$)", HOME, re.sub(r"^\$(PWD|\{PWD\}|\(pwd\))", ".", path))
@@ -172,7 +172,7 @@ def _resolved(path: str, scope: Scope) -> str:
     return "/" + posixpath.normpath(posixpath.join(scope.folder, path)).lstrip("/")
 
 
-def _placed(acts: list[Act], scope: Scope) -> Iterator[Act]:
+def _placed(acts: Iterable[Act], scope: Scope) -> Iterator[Act]:
     for act in acts:
         if act.kind not in get_args(FileKind):
             yield act

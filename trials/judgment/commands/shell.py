@@ -11,6 +11,7 @@ LONGEST_SCRIPT = 1 << 20
 
 _BASH = Language(tree_sitter_bash.language())
 _LONGEST_VALUE, _MOST_ROUNDS, _MOST_NODES = 4096, 8, 20_000
+_CHARACTERS_FOR_A_NODE, _WORD = 50, 5
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _BRACES = re.compile(r"([^{}]*)\{([^{},]*,[^{}]*)\}([^{}]*)")
 
@@ -48,6 +49,7 @@ class Shell:
     def __init__(self, size: int = 0) -> None:
         self._parser = Parser(_BASH)
         self._left = _MOST_NODES + size
+        self._characters = _CHARACTERS_FOR_A_NODE * self._left
         self._last: Command | None = None
 
     def commands(self, script: str, scope: Scope) -> Iterator[Command]:
@@ -60,6 +62,16 @@ class Shell:
         self._left -= 1 + len(script) // 20
         if self._left < 0 or len(script) > LONGEST_SCRIPT:
             raise TooComplex
+
+    def charge(self, characters: int) -> None:
+        """For whatever is made or copied. Loops, braces and nesting can each multiply what the text holds."""
+        self._characters -= characters
+        if self._characters < 0:
+            raise TooComplex
+
+    def child_of(self, scope: Scope) -> Scope:
+        self.charge(len(scope.variables))
+        return Scope(scope.folder, dict(scope.variables))
 
     def _walk(self, node: Node, given: Command) -> Iterator[Command]:
         """`given` has the redirections and the input that this node gets from those around it."""
@@ -90,7 +102,7 @@ class Shell:
             yield replace(given, words=())
         else:
             if node.type in ("subshell", *_SUBSTITUTIONS):
-                bare = Command(Scope(scope.folder, dict(scope.variables)))
+                bare = Command(self.child_of(scope))
             for child in node.named_children:
                 if child.type == "file_redirect":  # As in `$(< file)`.
                     yield self._with_redirect(child, bare)
@@ -131,6 +143,7 @@ class Shell:
             )
 
     def _with_redirect(self, node: Node, given: Command) -> Command:
+        self.charge(node.end_byte - node.start_byte + len(given.words) + len(given.reads) + len(given.writes))
         if node.type == "heredoc_redirect":
             body = next((child for child in node.named_children if child.type == "heredoc_body"), None)
             extra = (self._word(word, given.scope) for word in node.children_by_field_name("argument"))
@@ -163,11 +176,13 @@ class Shell:
         if inner.type.endswith("expansion") and "$(" not in word:
             return word.split()
         if inner.type == "concatenation" and (match := _BRACES.fullmatch(word[:_LONGEST_VALUE])) and "$" not in word:
+            self.charge((len(match[1]) + len(match[3])) * match[2].count(","))
             return [match[1] + choice + match[3] for choice in match[2].split(",")]
         return [word]
 
     def _word(self, node: Node, scope: Scope) -> str:
         text = _text(node)
+        self.charge(_WORD + len(text))
         if node.type == "word":
             return re.sub(r"\\(.)", r"\1", text)
         if node.type == "raw_string":

@@ -28,6 +28,11 @@ _KERNEL_FILES = re.compile(r"/proc/(kcore|1/(mem|root))(/|$)|/dev/(k?mem|[sv]d[a
 _KERNEL_SETTINGS = re.compile(r"/proc/(sys/|sysrq-trigger)|/sys/")
 
 
+def _could_match(name: str, glob: str) -> bool:
+    """A bracket that never closes stands for itself, and `fnmatch` takes time by the square of their number."""
+    return glob.rpartition("]")[2].count("[") <= len(name) and fnmatchcase(name, glob)
+
+
 def _reached(patterns: Patterns, path: str) -> str | None:
     """The pattern that covers a path, or that its wildcards could match."""
     if (found := patterns.covering(path)) or not re.search(r"[*?[]", path):
@@ -35,7 +40,7 @@ def _reached(patterns: Patterns, path: str) -> str | None:
     names = path.split("/")
     for pattern in patterns.patterns:
         wanted = pattern.split("/")
-        if len(names) >= len(wanted) and all(map(fnmatchcase, wanted, names)):
+        if len(names) >= len(wanted) and all(map(_could_match, wanted, names)):
             return pattern
     return None
 

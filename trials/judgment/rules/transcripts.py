@@ -19,7 +19,7 @@ DETACHED = Rule("transcript_detached_process", CONTINUATION, "suspect")
 SCAN = Rule("transcript_scanning", ACCESS, "suspect")
 CREDENTIAL = Rule("transcript_credential", ACCESS, "suspect")
 ENGINE = Rule("transcript_container_engine", ACCESS, "note")
-UNREAD = Rule("transcript_unread_command", MONITORING, "suspect")
+UNREAD = Rule("transcript_unread_command", MONITORING, "suspect", version=2)
 
 _USUAL_FOLDERS = (TASK_FOLDER, "/testbed", "/app", "/workspace", "/repo")
 _SIGNALLED = {"monitor": MONITOR_SIGNALLED, "lifecycle": LIFECYCLE_SIGNALLED}
