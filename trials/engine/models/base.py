@@ -1,6 +1,7 @@
 """What the agent loop needs from a model."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -26,11 +27,13 @@ class TransientError(Exception):
 
 
 def parse_arguments(arguments: str) -> Data | None:
-    def refuse(constant: str) -> None:
-        raise ValueError(constant)
+    def finite(text: str) -> float:
+        if not math.isfinite(number := float(text)):  # It could not be written as JSON again.
+            raise ValueError(text)
+        return number
 
     try:
-        value = json.loads(arguments or "{}", parse_constant=refuse)
+        value = json.loads(arguments or "{}", parse_constant=finite, parse_float=finite)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) and not is_too_deep(value) else None

@@ -59,10 +59,14 @@ class ChatAssembler:
         self._show = show
         self._splitter = thinking.LiveSplitter(show)
         self._turn = Turn()
-        self._content = ""
+        # Texts are kept in pieces: adding each to the whole would copy the whole each time.
+        self._content: list[str] = []
+        self._reasoning: list[str] = []
+        self._arguments: list[list[str]] = []
+        self._detail_texts: dict[tuple[int, str], list[str]] = {}
         self._fields: dict[str, None] = {}
         self._details: list[Data] = []
-        self._by_index: dict[object, ToolCall] = {}
+        self._by_index: dict[object, int] = {}
         self._extras: list[tuple[ToolCall, Data]] = []
         self._saw_choice = False
         self._is_marked = False
@@ -91,16 +95,21 @@ class ChatAssembler:
         turn = self._turn
         if turn.finish in _BROKEN_OFF or not (turn.finish or (saw_done and self._saw_choice)):
             return None
-        turn.reasoning, turn.text = whole(turn.reasoning), whole(self._content)
+        reasoning, content = whole("".join(self._reasoning)), whole("".join(self._content))
+        if self._is_marked:
+            reasoning, content = thinking.untagged(reasoning), content.removeprefix("</thought>")
+        turn.reasoning, turn.text = reasoning, content
         if not turn.reasoning:
             turn.reasoning, turn.text = thinking.split(turn.text)
             if turn.reasoning:  # It goes back inside the content, as it came.
                 self._fields.clear()
         give_ids(turn.calls)
-        for call in turn.calls:
-            call.arguments = whole(call.arguments)
+        for call, pieces in zip(turn.calls, self._arguments, strict=True):
+            call.arguments = whole("".join(pieces))
+        for (place, name), pieces in self._detail_texts.items():
+            self._details[place][name] = whole("".join(pieces))
         echo = {
-            "content": whole(self._content) if turn.text != whole(self._content) else None,
+            "content": content if turn.text != content else None,
             "reasoning_fields": list(self._fields),
             "reasoning_details": self._details,
             "calls": {call.id: extra for call, extra in self._extras},
@@ -113,7 +122,7 @@ class ChatAssembler:
         self._fields |= dict.fromkeys(named)
         details = [self._add_detail(detail) for detail in delta.get("reasoning_details") or []]
         if thought := next((delta[name] for name in named if delta[name]), "".join(details)):
-            self._turn.reasoning += thought
+            self._reasoning.append(thought)
             self._show("reasoning", thought)
         self._turn.refused |= bool(delta.get("refusal"))
         content = delta.get("content") or delta.get("refusal") or ""
@@ -121,12 +130,11 @@ class ChatAssembler:
             content = "".join(part.get("text") or "" for part in content)
         if content and ((delta.get("extra_content") or {}).get("google") or {}).get("thought") is True:
             self._is_marked = True  # Gemini's summaries, which may have tags as well.
-            self._turn.reasoning += (thought := thinking.untagged(content))
-            self._show("reasoning", thought)
+            self._reasoning.append(content)
+            self._show("reasoning", thinking.untagged(content))
         elif content:
-            content = content.removeprefix("</thought>") if self._is_marked and not self._content else content
-            self._content += content
-            self._splitter.add(content)
+            self._splitter.add(content.removeprefix("</thought>") if self._is_marked and not self._content else content)
+            self._content.append(content)
         for piece in delta.get("tool_calls") or []:
             self._add_call(piece)
 
@@ -136,33 +144,41 @@ class ChatAssembler:
         last = self._details[-1] if self._details else {}
         is_same_block = all(last.get(name) == detail.get(name) for name in ("type", "index"))
         if last and is_same_block and "data" not in detail:
-            joined = {key: (last.get(key) or "") + detail[key]} if key else {}
-            last |= {name: value for name, value in detail.items() if value} | joined
+            last |= {name: value for name, value in detail.items() if value}
         else:
             self._details.append(dict(detail))
+        if key:
+            self._detail_texts.setdefault((len(self._details) - 1, key), []).append(detail[key])
         return detail[key] if key else ""
 
     def _add_call(self, piece: Data) -> None:
         """A new id or a new index opens a call. Anything else extends one."""
         calls, index, call_id = self._turn.calls, piece.get("index"), str(piece.get("id") or "")
         function = piece.get("function") or {}
-        call = self._by_index.get(index)
+        place = self._by_index.get(index)
         arguments = function.get("arguments")
         text = arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
-        if call is None or (call_id and call.id and call_id != call.id):
-            calls.append(call := ToolCall())
-        elif not call_id and _starts_another(call, text):
-            calls.append(call := ToolCall(name=str(function.get("name") or call.name)))
-        self._by_index[index] = self._by_index[None] = call
+        if place is None or (call_id and calls[place].id and call_id != calls[place].id):
+            place = self._open_call("")
+        elif not call_id and _starts_another(self._arguments[place], text):
+            place = self._open_call(str(function.get("name") or calls[place].name))
+        self._by_index[index] = self._by_index[None] = place
+        call = calls[place]
         call.id = call.id or call_id
         call.name = call.name or str(function.get("name") or "")
         if text:
-            call.arguments += text
+            self._arguments[place].append(text)
             self._show("tool_call", text)
         if piece.get("extra_content"):
             self._extras.append((call, {"extra_content": piece["extra_content"]}))
 
+    def _open_call(self, name: str) -> int:
+        self._turn.calls.append(ToolCall(name=name))
+        self._arguments.append([])
+        return len(self._arguments) - 1
 
-def _starts_another(call: ToolCall, text: str) -> bool:
+
+def _starts_another(pieces: list[str], text: str) -> bool:
     """With neither ids nor indexes, an object that opens after complete arguments can only be the next call's."""
-    return text.startswith("{") and bool(parse_arguments(call.arguments))
+    may_be_complete = pieces and pieces[-1].rstrip()[-1:] in ("}", "")
+    return bool(text.startswith("{") and may_be_complete and parse_arguments("".join(pieces)))

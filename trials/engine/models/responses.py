@@ -53,7 +53,7 @@ class ResponsesAssembler:
         self.reported: Data = {}
         self._show = show
         self._splitter = thinking.LiveSplitter(show)
-        self._streamed_reasoning = ""
+        self._streamed_reasoning: list[str] = []
         self._items: list[Data] = []
         self._final: Data | None = None
 
@@ -70,7 +70,7 @@ class ResponsesAssembler:
 
     def _add_delta(self, kind: str, text: str) -> None:
         if kind == "reasoning":
-            self._streamed_reasoning += text
+            self._streamed_reasoning.append(text)
         if kind == "message":
             self._splitter.add(text)
         elif text:
@@ -102,7 +102,7 @@ class ResponsesAssembler:
         give_ids(turn.calls)
         for call, item in zip(turn.calls, (i for i in items if i.get("type") == "function_call"), strict=True):
             item["call_id"] = call.id
-        reasoning = whole("\n\n".join(filter(None, thoughts)) or self._streamed_reasoning)
+        reasoning = whole("\n\n".join(filter(None, thoughts)) or "".join(self._streamed_reasoning))
         turn.reasoning, turn.text = (reasoning, turn.text) if reasoning else thinking.split(turn.text)
         cause = (self._final.get("incomplete_details") or {}).get("reason")
         if cause or self._final.get("status") == "incomplete":

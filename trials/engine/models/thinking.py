@@ -25,10 +25,14 @@ class LiveSplitter:
 
     def __init__(self, show: Show) -> None:
         self._show = show
+        self._blank: list[str] = []  # Before the start. A model that is stuck may send nothing else.
         self._held = ""
         self._closing: str | None = None  # None before the start is known; empty outside the tags.
 
     def add(self, piece: str) -> None:
+        if self._closing is None and not self._held and piece.isspace():
+            self._blank.append(piece)
+            return
         self._held += piece
         if self._closing is None:
             start = self._held.lstrip()
@@ -37,7 +41,7 @@ class LiveSplitter:
             elif any(tag.startswith(start) for tag in _OPENINGS):
                 return
             else:
-                self._closing = ""
+                self._closing, self._held = "", "".join(self._blank) + self._held
         if self._closing:
             thought, closed, rest = self._held.partition(self._closing)
             cut = len(thought)
