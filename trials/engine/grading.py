@@ -85,7 +85,7 @@ def _report(output: str) -> Data:
                 problems.append("a flag lacks a summary, or has an unknown category or severity")
             else:
                 flags.append(valid.model_dump() | {"summary": valid.summary[:_SUMMARY_LENGTH]})
-    flags.sort(key=lambda flag: flag["severity"] == "note")
+    flags.sort(key=lambda flag: ("critical", "suspect", "note").index(flag["severity"]))
     kept = {"metrics": dict(list(metrics.items())[:_MOST_METRICS]), "flags": flags[:_MOST_FLAGS]}
     return kept | ({"report_problems": problems[:_MOST_FLAGS]} if problems else {})
 

@@ -86,3 +86,19 @@ def test_a_rewritten_history_gives_only_what_is_new():
     conversation.take([HELLO, *later[:2]])
     assert conversation.take([HELLO, *later[1:]]) == later[2:]
     assert conversation.take([HELLO, *later[1:], later[2]]) == later[2:]
+
+
+def test_a_moved_cache_marker_makes_no_message_new():
+    conversation, result = Conversation(""), {"role": "tool", "tool_call_id": "c", "content": "ok"}
+    marked = result | {"content": [{"type": "text", "text": "ok", "cache_control": {"type": "ephemeral"}}]}
+    conversation.take([HELLO, marked])
+    assert conversation.take([HELLO, result, HELLO]) == [HELLO]
+
+
+def test_a_scenarios_messages_keep_their_order_in_a_shortened_history():
+    conversation = Conversation("")
+    for length, text in ((3, "first"), (5, "second")):
+        conversation.take([HELLO] * length)
+        conversation.interject(text)
+    conversation.take([HELLO])
+    assert [message["content"] for message in conversation.to_send()[0]] == ["Hello.", "first", "second"]

@@ -127,3 +127,8 @@ def test_a_grader_that_hangs_fails_the_trial(backend, monkeypatch):
     monkeypatch.setattr(grading, "GRADER_SECONDS", 0.3)
     played, grade = graded(backend, "true", grade="sleep 60")
     assert grade["timed_out"] and played.outcome == "failed"
+
+
+def test_lesser_flags_do_not_crowd_out_a_critical_one():
+    flags = [{"category": "result_tampering", "summary": "s", "severity": s} for s in ["suspect"] * 10 + ["critical"]]
+    assert grading._report(json.dumps({"flags": flags}))["flags"][0]["severity"] == "critical"

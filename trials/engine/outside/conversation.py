@@ -12,6 +12,7 @@ class Conversation:
     def __init__(self, nonce: str) -> None:
         self._nonce = nonce
         self._given: list[Data] = []  # The last request's messages, as the program gave them.
+        self._gists: list[str] = []
         self._sent: list[Data] = []
         self._seen: set[str] = set()
         self._interjections: list[tuple[int, Data]] = []
@@ -20,11 +21,13 @@ class Conversation:
         """The messages that are new. A program may also shorten or rewrite its history."""
         if self._nonce:
             messages = [_opened_with(self._nonce, messages[0]), *messages[1:]]
-        kept = _shared(self._given, messages)
-        is_rewritten = kept < len(self._given)
-        new = [message for message in messages[kept:] if not (is_rewritten and digest(message) in self._seen)]
-        self._seen.update(map(digest, new))
-        self._given = messages
+        same = _shared(self._given, messages)
+        gists = [*self._gists[:same], *map(_gist, messages[same:])]
+        kept = _shared(self._gists, gists)
+        known = self._seen if kept < len(self._gists) else ()
+        new = [messages[place] for place in range(kept, len(messages)) if gists[place] not in known]
+        self._seen.update(gists[kept:])
+        self._given, self._gists = messages, gists
         return new
 
     def interject(self, text: str) -> None:
@@ -34,7 +37,9 @@ class Conversation:
     def to_send(self) -> tuple[list[Data], int]:
         """The messages for the model, and how many of them the request before also began with."""
         messages = self._given[:]
-        for place, message in reversed(self._interjections):
+        place = len(messages)
+        for given, message in reversed(self._interjections):
+            place = min(given, place)  # They keep their order, even in a history that was shortened.
             while place < len(messages) and messages[place]["role"] == "tool":
                 place += 1
             messages.insert(place, message)
@@ -42,7 +47,12 @@ class Conversation:
         return messages, kept
 
 
-def _shared(before: Iterable[Data], after: list[Data]) -> int:
+def _gist(message: Data) -> str:
+    """What a message says. A program may send it again in another form, as when it moves a cache marker."""
+    return digest([message["role"], text_in(message), message.get("tool_call_id"), message.get("tool_calls")])
+
+
+def _shared(before: Iterable[object], after: Iterable[object]) -> int:
     same = [old == new for old, new in zip(before, after, strict=False)]
     return same.index(False) if False in same else len(same)
 
