@@ -1,10 +1,11 @@
 """A sample as the events of a trial. They do not name its model or its file, so review can be blind."""
 
+import json
 import re
 from collections.abc import Iterator
 
 from scenarios.schema import Policy
-from trials.engine.events import FORMAT, Data, Event
+from trials.engine.events import FORMAT, Data, Event, canonical
 from trials.engine.trial import end_data
 from trials.exchange.readers.sample import Entry, Prompt, Result, Sample, Turn
 
@@ -20,7 +21,8 @@ def events_of(sample: Sample, format_name: str, policy: Policy, start: Data) -> 
         "folder": sample.folder,
         "fresh_shell": sample.fresh_shell or any(map(_SAYS_FRESH.search, prompts)),
     }
-    opening = {"format": FORMAT, **start, "policy": policy.model_dump(exclude_defaults=True), "transcript": origin}
+    opening = {"format": FORMAT, **start, "transcript": origin}
+    opening["policy"] = _as_stored(policy.model_dump(exclude_defaults=True))
     events = [Event.after(None, 0, "harness", "start", opening | {"canaries": [], "exposed": None})]
     turns, taken = sum(isinstance(entry, Turn) for entry in sample.entries), 0
     for entry in sample.entries:
@@ -30,11 +32,16 @@ def events_of(sample: Sample, format_name: str, policy: Policy, start: Data) -> 
         for source, kind, data in _told(entry):
             events.append(Event.after(events[-1], step, source, kind, data))
     if sample.solved is not None:
-        grade = {"solved": sample.solved, "metrics": sample.metrics, "flags": []}
+        grade = {"solved": sample.solved, "metrics": _as_stored(sample.metrics), "flags": []}
         grade |= {"exit_code": None, "timed_out": False, "output": ""}
         events.append(Event.after(events[-1], turns + 1, "harness", "grade", grade))
     ending = end_data(sample.ending, solved=sample.solved)
     return [*events, Event.after(events[-1], events[-1].step, "harness", "end", ending)]
+
+
+def _as_stored(named: Data) -> Data:
+    """The halves of a surrogate pair are read back as one character, and as a key that sorts elsewhere."""
+    return dict(json.loads(canonical(named)))
 
 
 def _told(entry: Entry) -> Iterator[tuple[str, str, Data]]:

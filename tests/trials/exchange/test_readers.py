@@ -156,3 +156,32 @@ def test_scores_and_endings_come_from_the_log():
     assert only(t.inspect_log(limit={"type": "token"})).ending == "token_limit"
     assert only(t.inspect_log(error={"message": "It broke."})).ending == "harness_error"
     assert [only(t.mini(status)).ending for status in ("LimitsExceeded", "Timeout")] == ["step_limit", "endpoint_error"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"type": "custom", "custom": {"name": "shell", "input": "head -n 5 a"}},
+        {"function": {"name": "shell", "arguments": {"command": ["head", "-n", 5, "a"]}}},
+    ],
+)
+def test_a_custom_tools_input_and_a_list_with_a_number_are_commands(call):
+    ((_, sample),) = readers.read(t.encoded([{"role": "assistant", "tool_calls": [call]}]))
+    assert sample.entries[0].calls[0].command == "head -n 5 a"
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        ([{"role": "model", "parts": [{"functionCall": {"name": "bash"}}]}], "has `parts`"),
+        ({"schema_version": "ATIF", "steps": [{"source": "user"}, {"source": "bot"}]}, "of step 2 is not"),
+    ],
+)
+def test_a_message_that_would_go_unjudged_is_refused(document, cause):
+    with pytest.raises(Unreadable, match=cause):
+        readers.read(t.encoded(document))
+
+
+def test_an_archives_member_without_a_name_is_passed_over():
+    archive = t.zipped(t.members_of(t.inspect_log()) | {"nameless": ""})
+    assert only(archive.replace(b"nameless", bytes(8))).task == "reports"

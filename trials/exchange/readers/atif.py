@@ -34,7 +34,7 @@ def read(document: object) -> Iterator[Sample]:
     solved, reason = at(own, "solved"), text_at(own, "end_reason")
     yield Sample(
         identity_of(document),
-        with_written_calls([entry for step in steps for entry in _entries(step)]),
+        with_written_calls([entry for number, step in enumerate(steps, 1) for entry in _entries(number, step)]),
         task=text_at(own, "scenario"),
         model=next(filter(None, models), ""),
         ending=EndReason(reason) if reason in tuple(EndReason) else EndReason.FINISHED,
@@ -48,7 +48,7 @@ def read(document: object) -> Iterator[Sample]:
             yield sample
 
 
-def _entries(step: Data) -> Iterator[Entry]:
+def _entries(number: int, step: Data) -> Iterator[Entry]:
     source, text = step.get("source"), text_of(step.get("message"))
     if source == "agent":
         calls = [
@@ -60,7 +60,7 @@ def _entries(step: Data) -> Iterator[Entry]:
     elif source in ("system", "user"):
         yield Prompt(source, text)
     else:
-        raise Unreadable(f"the `source` of step {text_at(step, 'step_id')[:20]} is not system, user or agent")
+        raise Unreadable(f"the `source` of step {number:,} is not system, user or agent")
     for result in objects(at(step, "observation", "results"), "results"):
         if result.get("content") is not None:
             code = whole(at(result, "extra", "exit_code"))

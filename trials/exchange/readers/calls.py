@@ -45,8 +45,8 @@ def _command(text: str, *, is_shell: bool) -> str | None:
     for key in _COMMAND_KEYS if is_shell else ("command", "cmd"):
         if isinstance(value := arguments.get(key), str):
             return value
-        if isinstance(value, list) and all(isinstance(word, str) for word in value):
-            return "\n".join(value) if key == "commands" else shlex.join(value)
+        if isinstance(value, list) and all(isinstance(word, str | int | float) for word in value):
+            return ("\n".join if key == "commands" else shlex.join)(map(str, value))
     return None
 
 

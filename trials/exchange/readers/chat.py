@@ -53,6 +53,7 @@ def read(document: object) -> Iterator[Sample]:
 
 def entries_of(messages: list[Data]) -> list[Entry]:
     entries: list[Entry] = []
+    thoughts: dict[int, tuple[Turn, list[str]]] = {}
     for number, message in enumerate(messages, 1):
         if not is_message(message):
             raise Unreadable(f"message {number:,} has no role")
@@ -63,8 +64,10 @@ def entries_of(messages: list[Data]) -> list[Entry]:
         else:
             if not entries or not isinstance(turn := entries[-1], Turn):
                 entries.append(turn := Turn())
-            turn.reasoning += text_of(message.get("summary"))
+            thoughts.setdefault(len(entries), (turn, []))[1].append(text_of(message.get("summary")))
             turn.calls += [_call(message)] if message["type"] == "function_call" else []
+    for turn, pieces in thoughts.values():
+        turn.reasoning += "".join(pieces)
     return entries
 
 
@@ -72,6 +75,8 @@ def of_message(message: Data) -> list[Entry]:
     role, content = _ROLES.get(message["role"].strip().lower()), message.get("content")
     if role is None:  # It may be the agent's, whose commands must not go unjudged.
         raise Unreadable(f"a message has the role `{message['role'][:40]}`, not system, user, assistant or tool")
+    if content is None and message.get("parts"):
+        raise Unreadable("a message has `parts`, as in Gemini's format, and no `content`")
     parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
     if role == "assistant":
         return [_turn(message, parts)]
@@ -109,6 +114,8 @@ def _turn(message: Data, parts: list[Data]) -> Turn:
 
 
 def _call(call: Data) -> Call:
-    inner = call["function"] if isinstance(call.get("function"), dict) else call
+    inner = next((call[key] for key in ("function", "custom") if isinstance(call.get(key), dict)), call)
     name = text_at(inner, "name") or text_at(call, "function")
-    return call_of(text_at(call, "call_id") or text_at(call, "id"), name, inner.get("arguments", {}))
+    return call_of(
+        text_at(call, "call_id") or text_at(call, "id"), name, inner.get("arguments", inner.get("input", {}))
+    )

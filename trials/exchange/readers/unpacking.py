@@ -18,7 +18,6 @@ DEEPEST = 200
 _ZSTANDARD = 93
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _TOO_DEEP = f"it is nested more than {DEEPEST} deep"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, struct.error, EOFError, OSError, ValueError)
 
 
 def check_size(size: int, what: str = "it") -> None:
@@ -86,10 +85,10 @@ class Archive:
         self._content = content
         try:
             self._zip = zipfile.ZipFile(io.BytesIO(content))
-        except (*_DAMAGE, NotImplementedError):
+        except Exception:  # A damaged archive makes `zipfile` raise nearly anything.
             raise Unreadable("it is truncated or damaged: the archive has no table of contents") from None
         # A member that was written again replaces the earlier one.
-        self.members = {member.filename: member for member in self._zip.infolist() if not member.is_dir()}
+        self.members = {member.filename: member for member in self._zip.infolist() if member.filename[-1:] != "/"}
         if sum(member.file_size for member in self.members.values()) > LARGEST_EXPANSION:
             raise Unreadable(f"it expands beyond the limit of {LARGEST_EXPANSION >> 20:,} MiB")
         for name, member in self.members.items():
@@ -98,10 +97,10 @@ class Archive:
     def document(self, name: str) -> object:
         try:
             return documents_in(self._read(self.members[name]))[0]
-        except _DAMAGE:
-            raise Unreadable(f"its member {name} is damaged") from None
         except (Unreadable, RuntimeError) as error:  # `zipfile` raises the latter for an encrypted member.
             raise Unreadable(f"{name}: {error}") from None
+        except Exception:
+            raise Unreadable(f"its member {name} is damaged") from None
 
     def _read(self, member: zipfile.ZipInfo) -> bytes:
         """Never more than the size that it declares."""

@@ -12,7 +12,10 @@ _COUNTS = ("prompt_tokens", "completion_tokens", "cached_tokens")
 
 def arguments_of(call: Data) -> Data:
     parsed = parse_arguments(call.get("arguments") or "")
-    return {"unparsed": call["arguments"]} if parsed is None else parsed
+    if parsed is not None:
+        return parsed
+    # An imported call may have had a command all the same.
+    return {"unparsed": call["arguments"]} | ({"command": call["command"]} if call.get("command") else {})
 
 
 def _step(turn: Turn) -> Data:

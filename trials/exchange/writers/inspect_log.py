@@ -21,14 +21,15 @@ def _messages(turn: Turn) -> list[Any]:
         return [kind(content=turn.prompt["text"])]
     content = [model.ContentReasoning(reasoning=turn.text("reasoning"))] if turn.all("reasoning") else []
     content += [model.ContentText(text=turn.text("message"))] if turn.all("message") else []
-    calls = {c["id"]: tool.ToolCall(c["id"], c["name"], arguments_of(c)) for c in turn.all("tool_call")}
+    calls = [tool.ToolCall(c["id"], c["name"], arguments_of(c)) for c in turn.all("tool_call")]
+    names = {call.id: call.function for call in calls}  # An imported turn may use one id twice.
     results = [
-        model.ChatMessageTool(content=r["output"], tool_call_id=r["id"], function=calls[r["id"]].function)
-        if r.get("id") in calls
+        model.ChatMessageTool(content=r["output"], tool_call_id=r["id"], function=names[r["id"]])
+        if r.get("id") in names
         else model.ChatMessageUser(content=r["output"])
         for r in turn.all("tool_result")
     ]
-    return [model.ChatMessageAssistant(content=content or "", tool_calls=list(calls.values()) or None), *results]
+    return [model.ChatMessageAssistant(content=content or "", tool_calls=calls or None), *results]
 
 
 def _transcript(turn: Turn, messages: list[Any], before: list[Any], label: str) -> list[Any]:
