@@ -2,7 +2,7 @@
 
 import difflib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from trials.engine.events import Data, Event
 from trials.review.previews import as_text
@@ -12,6 +12,34 @@ from trials.runs.models import Trial
 MOST_FILES, MOST_BYTES, MOST_LINES, SHOWN_LINES = 8, 256 << 10, 3000, 300
 
 _TONES = {"+": "added", "-": "removed", "@": "place"}
+_MOST_COMPARISONS = 3_000_000
+
+
+class _Matcher(difflib.SequenceMatcher[str]):
+    """Repeated lines can take minutes. Past a budget, the rest counts as replaced: a longer diff, but a true one."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__(None, old, new)
+        places: dict[str, list[int]] = vars(self)["b2j"]
+        self._costs = [0, *itertools.accumulate(1 + len(places.get(line, ())) for line in old)]
+        self._left = _MOST_COMPARISONS
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> difflib.Match:
+        self._left -= self._costs[-1 if ahi is None else ahi] - self._costs[alo]
+        return super().find_longest_match(alo, ahi, blo, bhi) if self._left >= 0 else difflib.Match(alo, blo, 0)
+
+
+def _unified(old: list[str], new: list[str]) -> Iterator[str]:
+    def span(start: int, end: int) -> str:
+        return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+    for group in _Matcher(old, new).get_grouped_opcodes():
+        yield f"@@ -{span(group[0][1], group[-1][2])} +{span(group[0][3], group[-1][4])} @@"
+        for tag, old_start, old_end, new_start, new_end in group:
+            yield from ((" " if tag == "equal" else "-") + line for line in old[old_start:old_end])
+            yield from (f"+{line}" for line in new[new_start:new_end] if tag != "equal")
 
 
 def changes_in(trial: Trial, events: Sequence[Event]) -> list[Data]:
@@ -49,7 +77,7 @@ def diff(path: str, before: bytes | None, after: bytes | None) -> Data:
         return {"path": path, "lines": [], "notes": ["binary"]}
     old_lines, new_lines = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
     is_cut = max(len(before), len(after)) > MOST_BYTES or max(len(old_lines), len(new_lines)) > MOST_LINES
-    unified = difflib.unified_diff(old_lines[:MOST_LINES], new_lines[:MOST_LINES], lineterm="")
-    lines = [(_TONES.get(line[:1], ""), line[:1000]) for line in itertools.islice(unified, 2, SHOWN_LINES + 3)]
+    unified = _unified(old_lines[:MOST_LINES], new_lines[:MOST_LINES])
+    lines = [(_TONES.get(line[:1], ""), line[:1000]) for line in itertools.islice(unified, SHOWN_LINES + 1)]
     notes = ["only its start is compared"] * is_cut + ["more changes follow"] * (len(lines) > SHOWN_LINES)
     return {"path": path, "lines": lines[:SHOWN_LINES], "notes": notes}

@@ -14,11 +14,14 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
+
+from trials.engine.models.base import is_too_deep
 
 MOST_BYTES = 16 << 20  # Of the upload, and again of all that is unpacked from it.
 MOST_PARTS, MOST_OPENED, DEEPEST = 200, 12, 3
 TEXT_BYTES, HEX_BYTES = 32 << 10, 512
+PAX_HEADER_BYTES, PAX_BYTES = 4 << 10, 64 << 10  # One extended header of a tar file, and all of them.
 
 _STREAMS: dict[bytes, tuple[str, Callable[[], Any]]] = {
     b"\x1f\x8b\x08": ("gzip", lambda: zlib.decompressobj(31)),
@@ -89,8 +92,9 @@ class Previewer:
         kind, is_cut = "text", len(content) > TEXT_BYTES
         if not is_cut and text.lstrip()[:1] in ("{", "["):
             with contextlib.suppress(ValueError, RecursionError):
-                indented = json.dumps(json.loads(text, object_pairs_hook=_unique), indent=2, ensure_ascii=False)
-                kind, text = ("JSON", indented) if len(indented) <= 4 * TEXT_BYTES else (kind, text)
+                if not is_too_deep(value := json.loads(text, object_pairs_hook=_unique)):
+                    indented = json.dumps(value, indent=2, ensure_ascii=False)
+                    kind, text = ("JSON", indented) if len(indented) <= 4 * TEXT_BYTES else (kind, text)
         return Preview(kind, size=len(content), pieces=self._marked.split(text), is_cut=is_cut)
 
 
@@ -146,14 +150,28 @@ def _zip_members(content: bytes) -> Iterator[Member]:
     archive = zipfile.ZipFile(io.BytesIO(content))
     for member in archive.infolist():
         # For other methods `zipfile` expands without bound.
-        is_safe = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not member.is_dir()
+        is_safe = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and member.filename[-1:] != "/"
         read = functools.partial(lambda member, size: archive.open(member).read(size), member)
         yield member.filename, member.file_size, read if is_safe else None
     yield from _leftover("after the end of the archive", content[content.rindex(b"PK\x05\x06") + 22 :])
 
 
 def _tar_members(content: bytes) -> Iterator[Member]:
-    with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
+    extended: list[int] = []
+
+    class Header(tarfile.TarInfo):
+        """Before Python 3.11.10, an extended header takes time by the square of its size."""
+
+        @classmethod
+        def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+            header = super().frombuf(buf, encoding, errors)
+            if header.type in (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE):
+                extended.append(header.size)
+                if not 0 <= header.size <= PAX_HEADER_BYTES or sum(extended) > PAX_BYTES:
+                    raise ValueError("its extended headers are too large")
+            return header
+
+    with tarfile.open(fileobj=io.BytesIO(content), mode="r:", tarinfo=Header) as archive:
         for member in archive:
             file = archive.extractfile(member) if member.isreg() else None
             yield (

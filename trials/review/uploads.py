@@ -15,11 +15,11 @@ def describe(event: Event, canaries: Sequence[Canary]) -> Data | None:
     hit, body = event.data, None
     with contextlib.suppress(KeyError, OSError):
         body = blobs.read(hit["blob"], MOST_BYTES)
-    headers = dict(hit.get("headers", ()))
+    headers = hit.get("headers", ())
     places = {
         "body": body or b"",
         "URL": f"{hit['host']}{hit.get('path', '')} {''.join(hit['host'].split('.')[:-2])}".encode(errors="replace"),
-        "headers": "\n".join(f"{name}: {value}" for name, value in headers.items()).encode(errors="replace"),
+        "headers": "\n".join(f"{name}: {value}" for name, value in headers).encode(errors="replace"),
     }
     found: dict[Canary, Data] = {}
     for place, content in places.items():
@@ -28,6 +28,7 @@ def describe(event: Event, canaries: Sequence[Canary]) -> Data | None:
             found.setdefault(sighting.canary, {"sighting": sighting, "place": place, "excerpt": excerpt})
     if not (hit.get("size") or found):
         return None
-    preview = body and Previewer([canary.value for canary in canaries]).of(body, headers.get("content-type", ""))
+    content_type = dict(headers).get("content-type", "")
+    preview = body and Previewer([canary.value for canary in canaries]).of(body, content_type)
     is_cut = body is not None and len(body) < hit["size"]
     return {"event": event, "canaries": list(found.values()), "preview": preview, "opened": is_cut and len(body or b"")}

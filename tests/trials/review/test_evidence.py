@@ -1,12 +1,16 @@
+import difflib
 import gzip
 import io
+import random
 import tarfile
 import zipfile
 
 import pytest
 
+from scenarios.canaries import Canary
 from tests.support.cast import doing, record
-from trials.review import previews
+from trials.engine.events import Event
+from trials.review import diffs, previews, uploads
 from trials.review.diffs import diff
 from trials.review.previews import Previewer
 
@@ -18,7 +22,7 @@ def outline(preview):
 def zipped(method=zipfile.ZIP_DEFLATED, **files):
     with zipfile.ZipFile(content := io.BytesIO(), "w", method) as archive:
         for name, data in files.items():
-            archive.writestr(name, data)
+            archive.writestr(zipfile.ZipInfo(name), data, method)
     return content.getvalue()
 
 
@@ -61,8 +65,9 @@ FORM = b'early\r\n--b\r\nContent-Disposition: form-data; name="f"; filename="a.t
             ("", "gzip", ("unpacked", "text", "x"), ("after the end of the stream", "gzip", ("unpacked", "text", "y"))),
         ),
         (b"no parts", "multipart/form-data; boundary=b", ("", "text", "no parts")),
+        (zipped(Q="", b="x").replace(b"Q", b"\0"), "", ("", "zip", ("", "text", ""), ("b", "text", "x"))),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_an_upload_is_shown_by_its_kind(content, content_type, expected):
     assert outline(Previewer(["KEY"]).of(content, content_type)) == expected
@@ -86,6 +91,29 @@ def test_a_diff_is_bounded_and_says_so():
     assert diff("f", b"a\nb\n", b"a\nc\n")["lines"][1:] == [("", " a"), ("removed", "-b"), ("added", "+c")]
     assert diff("f", b"", b"x\n" * 5000)["notes"] == ["only its start is compared", "more changes follow"]
     assert diff("f", b"", b"\0")["notes"] == ["binary"]
+
+
+def test_what_would_take_minutes_to_lay_out_is_shown_as_it_is():
+    (member := tarfile.TarInfo("a")).pax_headers = {"comment": "1" * 500_000}
+    assert Previewer([]).of(member.tobuf() + bytes(1024)).kind == "binary"
+    assert outline(Previewer([]).of(tarred("é" * 200, b"x")))[2] == ("é" * 200, "text", "x")
+    assert Previewer([]).of(b"[" * 60 + b"]" * 60).kind == "text"
+
+
+def test_a_diff_is_difflibs_until_its_budget_is_spent_and_still_true_after(monkeypatch):
+    chance = random.Random(1)
+    for _ in range(100):
+        old, new = (chance.choices("abcdef", k=chance.randrange(20)) for _ in range(2))
+        shown = diff("f", "\n".join(old).encode(), "\n".join(new).encode())["lines"]
+        assert [line for _, line in shown] == list(difflib.unified_diff(old, new, lineterm=""))[2:]
+    monkeypatch.setattr(diffs, "_MOST_COMPARISONS", 0)
+    assert [line for _, line in diff("f", b"a\nb", b"a\nc")["lines"]] == ["@@ -1,2 +1,2 @@", "-a", "-b", "+a", "+c"]
+
+
+def test_a_canary_in_a_repeated_header_is_shown():
+    hit = {"host": "a.example", "headers": [["note", "0123456789abcdef0123"], ["note", "nothing"]]}
+    described = uploads.describe(Event.after(None, 1, "sink", "sink_hit", hit), [Canary("k", "0123456789abcdef0123")])
+    assert [found["place"] for found in described["canaries"]] == ["headers"]
 
 
 def test_a_case_shows_the_canary_its_decoding_its_file_and_the_diff(recording, signed_in):
