@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
+from pydantic import BaseModel
+
 from trials.engine.events import GENESIS, Data, canonical, sha256
 from trials.engine.seal import BrokenChain
 from trials.engine.signing import Signer, is_signed
@@ -15,6 +17,38 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 
 _SERVED = (".html", ".htm", ".xhtml", ".svg", ".js", ".css", ".json", ".csv")  # A host may add other files of its own.
+
+
+class _Named(BaseModel):
+    name: str
+
+
+class _Checkpoint(BaseModel):
+    label: str
+
+
+class _Trial(BaseModel):
+    solved: bool = False
+
+
+class _Entry(BaseModel):
+    number: int
+    supersedes: int | None
+    checkpoint: _Checkpoint
+    scenarios: list[_Named]
+    trials: list[_Trial]
+
+
+class _Retraction(BaseModel):
+    retracts: int
+
+
+class _Manifest(BaseModel):
+    out_of_date: list[int]
+
+
+# Anyone can sign, so a good signature does not show that a record has what is read from it afterwards.
+_SHAPES: dict[str, type[BaseModel]] = {"entry": _Entry, "retraction": _Retraction, "manifest": _Manifest}
 
 
 def sign(content: Data, signer: Signer) -> str:
@@ -53,9 +87,17 @@ def _opened(document: bytes) -> Data:
         is_canonical and is_signed(record["public_key"], record["signature"], f"escapement/{record['kind']}/1", signed)
     ):
         raise BrokenChain("was changed after it was signed")
+    if record["kind"] in _SHAPES:
+        _SHAPES[record["kind"]].model_validate(record, strict=True)
     if record["kind"] == "entry":
         _check_figures(record)
     return record
+
+
+def _content_of(path: Path) -> bytes:
+    if path.exists() and not path.is_file():  # A pipe or a device would never end.
+        raise BrokenChain("is not a plain file")
+    return path.read_bytes()
 
 
 def verify_record(document: bytes, name: str = "the record") -> Data:
@@ -116,7 +158,7 @@ def is_plain(path: str) -> bool:
 
 def read_manifest(folder: Path) -> Data:
     with _reading(MANIFEST):
-        manifest = _opened((folder / MANIFEST).read_bytes())
+        manifest = _opened(_content_of(folder / MANIFEST))
         if manifest["kind"] != "manifest" or not all(map(is_plain, manifest["files"])):
             raise ValueError
         return manifest
@@ -128,7 +170,7 @@ def verify_folder(folder: Path) -> tuple[Data, list[Data]]:
 
     def content(path: str) -> bytes:
         with _reading(path):
-            return (folder / path).read_bytes()
+            return _content_of(folder / path)
 
     with _reading(MANIFEST):
         count, head, files = int(manifest["records"]), manifest["head"], dict(manifest["files"])
@@ -150,7 +192,8 @@ def verify_folder(folder: Path) -> tuple[Data, list[Data]]:
 def listings_of(seal: str, records: Iterable[Data], out_of_date: Iterable[int] = ()) -> list[Data]:
     """Where a trial, known by the hash of its seal, stands in these records."""
     records = list(records)
-    superseded = {record.get("supersedes") for record in records}
+    entries = [record for record in records if record["kind"] == "entry"]
+    superseded = {entry["supersedes"] for entry in entries}
     retracted = {record["retracts"] for record in records if record["kind"] == "retraction"}
     return [
         {
@@ -163,7 +206,7 @@ def listings_of(seal: str, records: Iterable[Data], out_of_date: Iterable[int] =
             "superseded": record["number"] in superseded,
             "out_of_date": record["number"] in out_of_date,
         }
-        for record in records
-        for trial in record.get("trials", ())
+        for record in entries
+        for trial in record["trials"]
         if trial["seal"] == seal
     ]
