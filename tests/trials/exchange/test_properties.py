@@ -43,7 +43,8 @@ def blocks(prompt, turns):
         parts = [{"type": "thinking", "thinking": thought}, {"type": "text", "text": text}]
         parts += [{"type": "tool_use", "id": "c", "name": "bash", "input": {"command": act[0]}} for act in acts]
         found.append({"role": "assistant", "content": parts})
-        found += [{"role": "user", "content": [{"type": "tool_result", "content": act[1]}]} for act in acts]
+        results = [{"type": "tool_result", "tool_use_id": "c", "content": output} for _, output in acts]
+        found += [{"role": "user", "content": [result]} for result in results]
     return found
 
 
