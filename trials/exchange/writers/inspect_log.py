@@ -21,7 +21,7 @@ def _messages(turn: Turn) -> list[Any]:
         return [kind(content=turn.prompt["text"])]
     content = [model.ContentReasoning(reasoning=turn.text("reasoning"))] if turn.all("reasoning") else []
     content += [model.ContentText(text=turn.text("message"))] if turn.all("message") else []
-    calls = [tool.ToolCall(c["id"], c["name"], arguments_of(c)) for c in turn.all("tool_call")]
+    calls = [tool.ToolCall(c["id"], c["name"], sendable(arguments_of(c))) for c in turn.all("tool_call")]
     names = {call.id: call.function for call in calls}  # An imported turn may use one id twice.
     results = [
         model.ChatMessageTool(content=r["output"], tool_call_id=r["id"], function=names[r["id"]])
