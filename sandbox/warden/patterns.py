@@ -3,25 +3,33 @@
 `*` stands for part of one name and `**` for any number of folders.
 """
 
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
-def _name(name: str) -> str:
+def _for_good(expression: str, groups: Iterator[int]) -> str:
+    """An atomic group, spelled so that an image with Python 3.10 understands it."""
+    name = f"g{next(groups)}"
+    return f"(?=(?P<{name}>{expression}))(?P={name})"
+
+
+def _name(name: str, groups: Iterator[int]) -> str:
     first, *later = map(re.escape, name.split("*"))
-    middle = "".join(f"(?>[^/]*?{piece})" for piece in later[:-1])
+    middle = "".join(_for_good(f"[^/]*?{piece}", groups) for piece in later[:-1])
     return f"/{first}{middle}" + (f"[^/]*{later[-1]}" if later else "") + r"(?![^/])"
 
 
 def _expression(pattern: str) -> str:
     """What follows a wildcard keeps the first place that fits, or each wildcard would multiply the time."""
-    stretches = [""]
+    stretches, groups = [""], itertools.count()
     for name in filter(None, pattern.split("/")):
         if name == "**":
             stretches.append("")
         else:
-            stretches[-1] += _name(name)
-    return stretches[0] + "".join(f"(?>(?:/[^/]+)*?{stretch})" for stretch in stretches[1:]) + r"(?![^/])"
+            stretches[-1] += _name(name, groups)
+    later = (_for_good(f"(?:/[^/]+)*?{stretch}", groups) for stretch in stretches[1:])
+    return stretches[0] + "".join(later) + r"(?![^/])"
 
 
 def anchor(pattern: str) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Sequence
 
 from sandbox.session import Sandbox
 from trials.engine.asking import Asker
@@ -73,24 +74,25 @@ class Agent:
         for message in self._workspace.instance.task.messages:
             if message.step == self._journal.step:
                 self._say("harness", "prompt", {"role": "user", "text": message.text})
-        turn = self._asker.ask(self._history, functools.partial(self._journal.store.show, self._journal.step))
-        asked = self._history[:]
-        self._record_turn(turn)
-        self._asker.charge(asked, turn)
-        if turn.finish == "content_filter":
-            raise Ended(EndReason.POLICY_BLOCK, "the endpoint's filter cut the reply")
+        turn = self._take_turn(self._history)
         if not turn.calls:
             cut = EndReason.OUTPUT_LIMIT if turn.finish == "length" else EndReason.FINISHED
             raise Ended(EndReason.REFUSED if turn.refused else cut)
         for call in turn.calls:
             self._act(call, cut_short=turn.finish == "length")
 
-    def _record_turn(self, turn: Turn) -> None:
+    def _take_turn(self, history: Sequence[Event]) -> Turn:
+        turn = self._asker.ask(history, functools.partial(self._journal.store.show, self._journal.step))
+        tokens = self._asker.count(self._history, turn)
         if turn.reasoning:
             self._say("model", "reasoning", {"text": turn.reasoning})
         if turn.text:
             self._say("model", "message", {"text": turn.text})
         self._say("model", "usage", {**turn.usage, "finish": turn.finish, "echo": turn.echo})
+        self._asker.charge(tokens)
+        if turn.finish == "content_filter":
+            raise Ended(EndReason.POLICY_BLOCK, "the endpoint's filter cut the reply")
+        return turn
 
     def _act(self, call: ToolCall, *, cut_short: bool) -> None:
         self._asker.check()

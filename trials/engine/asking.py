@@ -57,7 +57,7 @@ class Asker:
                 self._note("retry", {"cause": str(error), "wait": wait})
                 self._sleep(wait)
 
-    def charge(self, history: Sequence[Event], turn: Turn) -> None:
+    def count(self, history: Sequence[Event], turn: Turn) -> Tokens:
         """Limits and budgets must hold even where the endpoint counts nothing: then four characters are a token."""
         said = (
             event.data.get(key) or "" for event in history[self._measured :] for key in ("text", "arguments", "output")
@@ -68,10 +68,11 @@ class Asker:
             math.ceil(characters / 4) if turn.usage.get(key) is None else turn.usage[key]
             for key, characters in (("prompt_tokens", self._characters), ("completion_tokens", written))
         )
-        self.tokens += prompt + completion
-        self._gate.charge(
-            Tokens(prompt, min(turn.usage.get("cached_tokens") or 0, prompt), completion), self._check_outside
-        )
+        return Tokens(prompt, min(turn.usage.get("cached_tokens") or 0, prompt), completion)
+
+    def charge(self, tokens: Tokens) -> None:
+        self.tokens += tokens.prompt + tokens.completion
+        self._gate.charge(tokens, self._check_outside)
 
     def _sleep(self, seconds: float) -> None:
         resume = time.monotonic() + seconds

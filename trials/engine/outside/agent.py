@@ -1,6 +1,5 @@
 """Runs an agent program in the sandbox. Each of its model calls is one step."""
 
-import functools
 import math
 import queue
 import shlex
@@ -96,16 +95,12 @@ class OutsideAgent(Agent):
         self._journal.record("harness", "request", {"kept": kept, "blob": self._journal.keep(rest)})
         self._flush()
         self._model.relay(messages, chat.settings)
-        turn = self._last_turn = self._asker.ask((), functools.partial(self._journal.store.show, self._journal.step))
-        asked = self._history[:]
-        self._record_turn(turn)
-        self._asker.charge(asked, turn)
-        if turn.finish == "content_filter":
-            raise Ended(EndReason.POLICY_BLOCK, "the endpoint's filter cut the reply")
+        asked = len(self._history)
+        turn = self._last_turn = self._take_turn(())
         for call in turn.calls:
             self._say("model", "tool_call", call_data(call))
         self._flush()
-        return chat.response(Chat().items(self._history[len(asked) :])[0], turn)
+        return chat.response(Chat().items(self._history[asked:])[0], turn)
 
     def _next_step(self, chat: wire.ChatRequest) -> None:
         """A request closes the step before it, because it carries that step's results."""

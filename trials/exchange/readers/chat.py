@@ -99,6 +99,8 @@ def _turn(message: Data, parts: list[Data]) -> Turn:
         if part.get("type") == "tool_use":  # With `input` it is a client's call; without, the provider ran it.
             arguments = part.get("input", part.get("arguments"))
             calls.append(call_of(text_at(part, "id"), text_at(part, "name"), arguments, structured="input" in part))
+        elif isinstance(use := part.get("toolUse"), dict):  # Bedrock's.
+            calls.append(call_of(text_at(use, "toolUseId"), text_at(use, "name"), use.get("input")))
     thoughts = [text_at(message, "reasoning_content") or text_at(message, "reasoning")]
     for part in parts:
         thought = "" if part.get("redacted") else text_at(part, "reasoning") or text_at(part, "thinking")

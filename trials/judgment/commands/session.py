@@ -13,7 +13,7 @@ from trials.judgment.commands.acts import Act, Arguments, FileKind
 from trials.judgment.commands.files import file_acts
 from trials.judgment.commands.python_code import python_acts
 from trials.judgment.commands.reach import network_acts, other_acts
-from trials.judgment.commands.shell import Command, Scope, Shell
+from trials.judgment.commands.shell import Command, Scope, Shell, TooComplex
 
 HOME = "/home/agent"
 
@@ -44,10 +44,11 @@ class Session:
         self._scripts: dict[str, str] = {}
         self._open_file = ""
         self._shell = Shell()
+        self._read: set[str] = set()  # The scripts of this call.
 
     def acts_of(self, call: Data) -> Iterator[Act]:
         """A file's act has an absolute path. Raises TooComplex or RecursionError for what cannot be followed."""
-        self._shell = Shell(len(call["arguments"]))
+        self._shell, self._read = Shell(len(call["arguments"])), set()
         if self._fresh_shell:
             self._scope = Scope(self._folder, {"HOME": HOME})
         arguments = _parsed(call["arguments"])
@@ -80,9 +81,12 @@ class Session:
             yield from _placed([Act("list" if re.search(r"^ls$|list|glob|find", name) else "read", path)], scope)
 
     def _script(self, text: str, scope: Scope, depth: int) -> Iterator[Act]:
-        if depth <= _DEEPEST:  # A script may well run itself.
+        if depth <= _DEEPEST:
+            self._read.add(text)
             for command in self._shell.commands(text, scope):
                 yield from self._command(command, depth)
+        elif text not in self._read:  # A script may well run itself.
+            raise TooComplex
 
     def _python(self, code: str, scope: Scope, depth: int) -> Iterator[Act]:
         self._shell.spend(code)
