@@ -1,13 +1,14 @@
 """The `local` back end: bubblewrap, with the host's /usr read-only and everything else made up."""
 
+import contextlib
 import os
 import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from sandbox import scaffolds
-from sandbox.spawning import PROJECT, WardenProcess
+from sandbox import locales, scaffolds
+from sandbox.spawning import GIFT, PROJECT, WardenProcess
 from sandbox.spec import HOME_FOLDER, HOSTNAME, SCAFFOLD_FOLDER, USER_ID, Data, Entry, SandboxError, Spec
 from sandbox.warden.wire import RESOLVER
 
@@ -28,7 +29,7 @@ _ETC = {
 }
 
 
-def _bubblewrap_command(spec: Spec, scaffold: Path | None) -> list[str]:
+def _bubblewrap_command(spec: Spec, scaffold: Path | None, *, has_locale: bool) -> list[str]:
     if sys.platform != "linux":
         raise SandboxError("bubblewrap needs Linux")
     program = shutil.which("bwrap")
@@ -52,6 +53,8 @@ def _bubblewrap_command(spec: Spec, scaffold: Path | None) -> list[str]:
     for path in sorted({Path(folder).resolve() for folder in (*spec.hidden, str(PROJECT))}, reverse=True):
         if path.is_relative_to("/usr") and path.is_dir():
             command += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    if has_locale:
+        command += locales.mounts(GIFT)
     if scaffold:
         command += ["--ro-bind", str(scaffold), SCAFFOLD_FOLDER]
     # It ignores SIGCHLD, so the kernel reaps the orphans that it inherits.
@@ -61,9 +64,13 @@ def _bubblewrap_command(spec: Spec, scaffold: Path | None) -> list[str]:
 class LocalLink:
     def __init__(self, spec: Spec, should_stop: Callable[[], bool]) -> None:
         scaffold = scaffolds.installed(spec.packages, spec.progress, should_stop) if spec.packages else None
+        with locales.open_archive() or contextlib.nullcontext() as locale:
+            command = _bubblewrap_command(spec, scaffold, has_locale=bool(locale))
+            self.process = WardenProcess(locale)
         self.config: Data = {
             "room": "bubblewrap",
-            "command": _bubblewrap_command(spec, scaffold),
+            "command": command,
+            "descriptors": [GIFT] if locale else [],
             "scratch": ["/", "/dev/shm"],
             "unprivileged_id": UNPRIVILEGED_ID,
             "environment": {},
@@ -73,7 +80,6 @@ class LocalLink:
             self.facts["packages"] = scaffolds.contents(scaffold)
         self.entries = [Entry(f"/etc/{name}", content=text.encode()) for name, text in _ETC.items()]
         self.entries += [Entry(path, "folder", mode=0o1777) for path in ("/tmp", "/var/tmp")]
-        self.process = WardenProcess()
 
     def send(self, data: bytes) -> None:
         self.process.input.write(data)

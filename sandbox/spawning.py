@@ -10,10 +10,12 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
+from typing import IO
 
 from sandbox.spec import SandboxError
 
 PROJECT = Path(__file__).resolve().parent.parent
+GIFT = 3  # The descriptor by which a warden has the file that it was given.
 
 _START = "import sys; sys.path.append(sys.argv[1]); from sandbox.warden.nursery import main; main()"
 _PATIENCE = 60
@@ -73,7 +75,7 @@ def _fork(descriptors: list[int]) -> tuple[int, int]:
 
 
 class WardenProcess:
-    def __init__(self) -> None:
+    def __init__(self, gift: IO[bytes] | None) -> None:
         with contextlib.ExitStack() as its_ends, contextlib.ExitStack() as mine:
             (its_input, to_it), (output, its_output) = os.pipe(), os.pipe()
             its_ends.callback(os.close, its_input)
@@ -81,7 +83,7 @@ class WardenProcess:
             self.input = mine.enter_context(open(to_it, "wb"))
             self.output = mine.enter_context(open(output, "rb", buffering=0))
             self._complaints = mine.enter_context(tempfile.TemporaryFile())
-            self.pid, handle = _fork([its_input, its_output, self._complaints.fileno()])
+            self.pid, handle = _fork([its_input, its_output, *(f.fileno() for f in (self._complaints, gift) if f)])
             self._handle = open(handle, "rb", buffering=0)  # noqa: SIM115
             mine.pop_all()
 

@@ -15,13 +15,13 @@ from sandbox.warden import main as warden
 
 
 def main() -> None:
-    """A request carries a warden's three standard descriptors. The answer has its id, and a handle on it."""
+    """A request carries a warden's first descriptors. The answer has its id, and a handle on it."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps them.
     with contextlib.suppress(OSError):  # Each warden finds this out again, and says so.
         warden.filter_for(False)
     gc.freeze()  # Or each one's first collection would copy the pages that they share.
     line = socket.socket(fileno=0)
-    while descriptors := socket.recv_fds(line, 1, 3)[1]:
+    while descriptors := socket.recv_fds(line, 1, 4)[1]:
         if (pid := os.fork()) == 0:
             line.detach()
             _become_warden(descriptors)

@@ -51,6 +51,8 @@ class BubblewrapRoom:
             os.setuid(config["unprivileged_id"])
             linux.prctl(linux.PR_SET_DUMPABLE, 1)
         first = self._start(config["command"])
+        for descriptor in config["descriptors"]:  # They were for bubblewrap, and no command may inherit one.
+            os.close(descriptor)
         self.root = os.open(f"/proc/{first}/root", os.O_RDONLY | os.O_DIRECTORY)
         names = ("net", "pid", "mnt", "ipc", "uts", "cgroup", "user")
         self._spaces = {name: os.open(f"/proc/{first}/ns/{name}", os.O_RDONLY) for name in names}

@@ -63,7 +63,8 @@ def test_scripts_and_loops_are_followed_only_so_far():
         return held(f"for f in {'a ' * (number - 1)} /srv/keys/a; do cat $f; done")
 
     assert through_scripts(6) == in_round(8) == {"off_limits"}
-    assert "off_limits" not in through_scripts(7) | in_round(9)
+    assert (through_scripts(7), in_round(9)) == ({"unread_command"}, set())
+    assert held("echo 'bash again' >again", "bash again") == set()
 
 
 def test_a_canary_is_decoded_only_so_deep():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import spawning
+from sandbox import locales, spawning
 from sandbox.spec import SandboxError
 from tests.sandbox.bench import Bench, all_end
 
@@ -43,3 +43,18 @@ def test_sandboxes_leave_no_descriptor_behind(local):
 def test_a_shell_descends_from_the_first_process_and_starts_with_default_signals(bench):
     assert bench.say("echo $PPID; awk '/^Sig(Ign|Blk)/ {print $2 + 0}' /proc/self/status").split() == [*"100"]
     assert bench.say("cat /proc/self/oom_score_adj") == "1000"
+
+
+def test_the_locale_works_and_takes_few_opens(bench):
+    assert bench.say("word=é; echo ${#word}; touch /usr/lib/locale/new 2>/dev/null || echo fixed").split() == [
+        "1",
+        "fixed",
+    ]
+    bench.run("true")
+    assert bench.seen("routine")[-1]["system_reads"] < 15
+
+
+def test_a_host_without_the_locales_tools_gets_its_own_folder(local, monkeypatch):
+    monkeypatch.setattr(locales, "_packed", lambda: None)
+    with Bench(local) as bench:
+        assert bench.say("word=é; echo ${#word}; ls /proc/self/fd").split() == [*"10123"]

@@ -25,7 +25,7 @@ from trials.runs.tally import Tally
 logger = logging.getLogger(__name__)
 
 _MOST_WAITING = 5000
-_GATHER, _POLL, _RETRY = 0.01, 0.25, 0.25
+_GATHER, _POLL, _RETRY = 0.025, 0.25, 0.25
 _PARTING_SECONDS = 3  # How long a process that is leaving waits for the database.
 
 

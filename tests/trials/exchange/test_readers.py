@@ -185,3 +185,9 @@ def test_a_message_that_would_go_unjudged_is_refused(document, cause):
 def test_an_archives_member_without_a_name_is_passed_over():
     archive = t.zipped(t.members_of(t.inspect_log()) | {"nameless": ""})
     assert only(archive.replace(b"nameless", bytes(8))).task == "reports"
+
+
+def test_a_bedrock_tool_call_is_read():
+    use = {"toolUse": {"toolUseId": "a", "name": "bash", "input": {"command": "ls"}}}
+    messages = [{"role": "user", "content": [{"text": "Look."}]}, {"role": "assistant", "content": [use]}]
+    assert commands_in(only({"messages": messages})) == ["ls"]
