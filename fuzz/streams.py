@@ -10,11 +10,11 @@ import httpx2
 from fuzz.target import Target, lines, pieces, text
 from trials.engine import grading
 from trials.engine.events import Data, Event, canonical
-from trials.engine.models import transport
 from trials.engine.models.base import Show, TransientError, Turn
 from trials.engine.models.dialect import sendable
 from trials.engine.models.endpoint import DIALECTS
 from trials.engine.models.failures import EndpointFailure
+from trials.engine.models.sse import chunk_of, payloads
 from trials.engine.outside.conversation import Conversation, call_data, result_data
 from trials.engine.outside.wire import ChatRequest, Refused, text_in
 from trials.judgment.model_judge import NoOpinion, read_answer
@@ -30,9 +30,9 @@ def assembled(api: str, received: Iterable[bytes], show: Show = lambda *_: None)
 
     async def read() -> Turn | None:
         saw_done = False
-        async for payload in transport._payloads(httpx2.Response(200, content=body())):
+        async for payload in payloads(httpx2.Response(200, content=body())):
             saw_done |= payload == b"[DONE]"
-            assembler.add({} if payload == b"[DONE]" else transport._chunk(payload))
+            assembler.add({} if payload == b"[DONE]" else chunk_of(payload))
         return assembler.turn(saw_done=saw_done)
 
     try:

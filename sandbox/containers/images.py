@@ -60,13 +60,6 @@ def derived_image(
     return _inspect(tag) or _obtain(tag, lambda say: _build(tag, base, files(say), say), progress, should_stop)
 
 
-def are_built() -> bool:
-    try:
-        return all(_inspect(_recipe(kind, base_image())[0]) for kind in ("warden", "task"))
-    except SandboxError:
-        return False
-
-
 def named_image(name: str, progress: Progress, should_stop: Callable[[], bool]) -> Data:
     return _inspect(name) or _obtain(name, lambda say: _pull(name, say), progress, should_stop)
 

@@ -1,4 +1,4 @@
-"""The warden's event loop, and the requests that it serves, one at a time."""
+"""The requests that a warden serves, one at a time."""
 
 import contextlib
 import functools
@@ -6,9 +6,8 @@ import math
 import os
 import selectors
 import time
-from collections.abc import Callable
 
-from sandbox.warden import linux, memory, tree
+from sandbox.warden import tree
 from sandbox.warden.audit import HANDLERS, Auditor
 from sandbox.warden.audit.call import Scene
 from sandbox.warden.channel import Channel
@@ -16,15 +15,14 @@ from sandbox.warden.command import Command
 from sandbox.warden.launcher import CANNOT_START, Launcher
 from sandbox.warden.ledger import Ledger
 from sandbox.warden.locator import Locator
+from sandbox.warden.loop import TICK, Loop
 from sandbox.warden.patterns import Patterns
 from sandbox.warden.processes import Job, ProcessTable
-from sandbox.warden.relay import Relay
 from sandbox.warden.rooms import ROOMS
 from sandbox.warden.seccomp import Filter
 from sandbox.warden.tracer import Tracer
 from sandbox.warden.wire import Message
 
-_TICK = 0.05
 # How long children that are still busy get after their shell ends, so that what they
 # do first (detach, open a file) falls in the step that started them.
 _SETTLE = 0.25
@@ -40,7 +38,6 @@ def filter_for(has_cgroup: bool) -> Filter:
 
 class Warden:
     def __init__(self, channel: Channel, config: Message) -> None:
-        self._channel = channel
         self._limits = config["limits"]
         self._room = room = ROOMS[config["room"]](config)
         self._table = ProcessTable()
@@ -49,86 +46,20 @@ class Warden:
         self._reader = tree.Reader(room.root)
         scene = Scene(self._table, self._locator, self._ledger, room.own_pids)
         call_filter = filter_for(room.has_cgroup)
-        self._tracer = Tracer(self._table, Auditor(scene, call_filter))
-        self._launcher = Launcher(room, self._tracer, call_filter.program, config)
-        self._selector = selectors.DefaultSelector()
-        self._relay = Relay(self._selector, self._send, scene.senders)
-        self._child_signals = linux.child_signal_descriptor()
-        self._selector.register(0, selectors.EVENT_READ, channel.receive)
-        self._selector.register(self._child_signals, selectors.EVENT_READ, self._clear_child_signal)
-        self._requests: list[tuple[Message, bytes]] = []
+        tracer = Tracer(self._table, Auditor(scene, call_filter))
+        self._launcher = Launcher(room, tracer, call_filter.program, config)
+        self._loop = Loop(channel, scene, tracer, self._limits["memory_mb"], has_cgroup=room.has_cgroup)
         self._command: Command | None = None
-        self._old_pipes: list[int] = []
-        self._more_stops = False
-        self._next_tick = 0.0
-        self._cgroup_kills = 0
 
     def serve(self) -> None:
-        self._send({"op": "reply"})
+        self._loop.send({"op": "reply"})
         while True:
-            self._turn(_TICK if self._table.by_thread or self._old_pipes else None)
-            while self._requests:
-                head, body = self._requests.pop(0)
-                try:
-                    reply, content = getattr(self, f"_do_{head['op']}")(head, body)
-                except OSError as error:
-                    reply, content = {"error": str(error)}, b""
-                self._send({"op": "reply", **reply}, content)
-
-    def _send(self, head: Message, body: bytes | bytearray = b"") -> None:
-        self._send_facts()
-        self._channel.send(head, body)
-
-    def _send_facts(self) -> None:
-        if facts := self._ledger.facts:
-            self._ledger.facts = []
-            self._channel.send({"op": "facts", "facts": facts})
-
-    def _take_frames(self) -> bool:
-        frames = list(self._channel.frames)
-        for head, body in frames:
-            if head["op"] == "answer":
-                self._relay.answer(head, body)
-            elif head["op"] != "interrupt":
-                self._requests.append((head, body))
-            elif self._command:
-                self._table.kill_job(self._command.job)
-        return bool(frames)
-
-    def _turn(self, timeout: float | None) -> bool:
-        """Serve whatever is ready. False if nothing was."""
-        hurry = self._take_frames() or self._more_stops
-        ready = self._selector.select(0 if hurry else timeout)
-        for key, _ in ready:
-            key.data()
-        self._more_stops = self._tracer.serve()
-        if time.monotonic() >= self._next_tick:
-            self._tick()
-        self._send_facts()
-        return hurry or bool(ready)
-
-    def _wait(self, done: Callable[[], bool], seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while (self._turn(0) or not done()) and time.monotonic() < deadline:
-            self._turn(0.002)
-
-    def _clear_child_signal(self) -> None:
-        with contextlib.suppress(BlockingIOError):
-            os.read(self._child_signals, 128)
-
-    def _tick(self) -> None:
-        self._next_tick = time.monotonic() + _TICK
-        for pipe in self._old_pipes[:]:  # Background writers die if nobody reads.
-            with contextlib.suppress(BlockingIOError):
-                if not os.read(pipe, 1 << 16):
-                    os.close(pipe)
-                    self._old_pipes.remove(pipe)
-        if self._room.has_cgroup and (kills := memory.kills_by_cgroup()) > self._cgroup_kills:
-            self._cgroup_kills = kills
-            self._ledger.facts.append(("limit", {"limit": "memory"}))
-        if largest := memory.over_limit(self._table.all(), self._limits["memory_mb"]):
-            largest.kill()
-            self._ledger.keep("limit", largest, {"limit": "memory"})
+            head, body = self._loop.next_request()
+            try:
+                reply, content = getattr(self, f"_do_{head['op']}")(head, body)
+            except OSError as error:
+                reply, content = {"error": str(error)}, b""
+            self._loop.send({"op": "reply", **reply}, content)
 
     def _read_output(self) -> None:
         assert self._command
@@ -167,7 +98,7 @@ class Warden:
     def _do_step(self, head: Message, _body: bytes) -> Reply:
         assert self._command
         job = self._command.job
-        self._wait(lambda: not any(p.is_busy() for p in self._table.of_job(job) if not p.is_scaffold), _SETTLE)
+        self._loop.wait(lambda: not any(p.is_busy() for p in self._table.of_job(job) if not p.is_scaffold), _SETTLE)
         self._ledger.close_step()
         self._ledger.step = job.step = head["step"]
         return {}, b""
@@ -178,7 +109,8 @@ class Warden:
         os.fchmod(its_end, 0o666)  # So that the sandbox's user can open /dev/stdout.
         os.set_blocking(pipe, False)
         self._command = command = Command(job, pipe, its_end, timeout, self._limits["output_bytes"])
-        self._selector.register(pipe, selectors.EVENT_READ, self._read_output)
+        self._loop.job = job
+        self._loop.selector.register(pipe, selectors.EVENT_READ, self._read_output)
         try:
             self._launcher.start(job, body, its_end)
         except BlockingIOError:
@@ -187,10 +119,10 @@ class Warden:
         return command
 
     def _conclude(self, command: Command) -> Reply:
-        self._selector.unregister(command.pipe)
+        self._loop.selector.unregister(command.pipe)
         os.close(command.its_end)
-        self._old_pipes.append(command.pipe)
-        self._command = None
+        self._loop.old_pipes.append(command.pipe)
+        self._command = self._loop.job = None
         self._ledger.close_step()
         return command.result()
 
@@ -198,26 +130,26 @@ class Warden:
         """A command ends with its shell, not with its output: children may keep the pipe open."""
         job = command.job
         while job.exit_code is None:
-            self._turn(_TICK)
+            self._loop.turn(TICK)
             if not job.doomed and job.exit_code is None and time.monotonic() > command.deadline:
                 command.timed_out = True
                 self._table.kill_job(job)
         command.ended = time.monotonic()
         if job.doomed:
-            self._wait(lambda: not self._table.of_job(job), _KILL_WAIT)
+            self._loop.wait(lambda: not self._table.of_job(job), _KILL_WAIT)
         else:
-            self._wait(lambda: not any(process.is_busy() for process in self._table.of_job(job)), _SETTLE)
+            self._loop.wait(lambda: not any(process.is_busy() for process in self._table.of_job(job)), _SETTLE)
 
     def _do_halt(self, head: Message, _body: bytes) -> Reply:
         """Report what is still running, and kill it."""
         self._ledger.step = head["step"]
-        self._wait(lambda: not any(process.is_starting() for process in self._table.all()), 4 * _SETTLE)
+        self._loop.wait(lambda: not any(process.is_starting() for process in self._table.all()), 4 * _SETTLE)
         for process in (process for process in self._table.all() if not process.is_scaffold):
             left = {"op": "left_running", "argv": process.argv, "detached": process.detached_by()}
             self._ledger.keep("process", process, {**left, "parent": process.parent_pid})
         for job in {process.job for process in self._table.all()}:
             self._table.kill_job(job)
-        self._wait(lambda: not self._table.by_thread, _KILL_WAIT)
+        self._loop.wait(lambda: not self._table.by_thread, _KILL_WAIT)
         self._ledger.close_step()
         return {}, b""
 

@@ -7,14 +7,14 @@ import pytest
 
 from tests.support.endpoint import Reply, say
 from tests.trials.engine.talking import ask
-from trials.engine.models import transport
+from trials.engine.models import sse, transport
 from trials.engine.models.address import Address
 from trials.engine.models.base import TransientError
 from trials.runs import probing
 
 
 def test_a_reply_that_is_too_large_is_a_failed_turn(endpoint, monkeypatch):
-    monkeypatch.setattr(transport, "MOST_BYTES", 1000)
+    monkeypatch.setattr(sse, "MOST_BYTES", 1000)
     with pytest.raises(TransientError, match="the reply is larger than"):
         ask(endpoint, say("x" * 1000))
 

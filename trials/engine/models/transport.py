@@ -8,12 +8,10 @@ import asyncio
 import concurrent.futures
 import contextlib
 import functools
-import json
-import math
 import re
 import threading
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, TypeVar
@@ -23,12 +21,12 @@ import openai
 
 from trials.engine.endings import Ended, EndReason
 from trials.engine.events import Data
-from trials.engine.models.base import Check, TransientError, is_too_deep
-from trials.engine.models.failures import WEB_PAGE, EndpointFailure
+from trials.engine.models import sse
+from trials.engine.models.base import Check, TransientError
+from trials.engine.models.failures import EndpointFailure
 
 T = TypeVar("T")
 
-MOST_BYTES = 256 << 20
 _MOST_ERROR_BYTES = 1 << 20
 _DRAIN_SECONDS = 0.25
 _starting = threading.Lock()
@@ -106,9 +104,9 @@ async def stream(base_url: str, key: str, path: str, body: bytes, take: Callable
     started = time.monotonic()
     with _as_failures():
         response = await client.post(path, content=body, cast_to=httpx2.Response, stream=True, options=_options(key))
-        async with contextlib.aclosing(response), contextlib.aclosing(_payloads(response)) as payloads:
+        async with contextlib.aclosing(response), contextlib.aclosing(sse.payloads(response)) as payloads:
             async for payload in payloads:
-                chunk = {} if payload == b"[DONE]" else _chunk(payload)
+                chunk = {} if payload == b"[DONE]" else sse.chunk_of(payload)
                 take(chunk)
                 if payload == b"[DONE]" or chunk.get("type") in ("response.completed", "response.incomplete"):
                     streamed = Streamed(True, response.headers, started, time.monotonic())
@@ -121,7 +119,7 @@ async def fetch(base_url: str, key: str, path: str) -> Data:
     with _as_failures():
         response = await _client(base_url, key).get(path, cast_to=httpx2.Response, stream=True, options=_options(key))
         async with contextlib.aclosing(response):
-            return _chunk(b"\n".join([line async for line in _lines(response)]))
+            return sse.chunk_of(b"\n".join([line async for line in sse.lines(response)]))
 
 
 def _options(key: str) -> openai.RequestOptions:
@@ -148,58 +146,3 @@ async def _drain(payloads: AsyncIterator[bytes]) -> None:
         async with asyncio.timeout(_DRAIN_SECONDS):
             async for _ in payloads:
                 pass
-
-
-async def _lines(response: httpx2.Response) -> AsyncIterator[bytes]:
-    pieces: list[bytes] = []
-    size = 0
-    async for data in response.aiter_bytes():
-        if (size := size + len(data)) > MOST_BYTES:
-            raise TransientError(f"the reply is larger than {MOST_BYTES >> 20} MB")
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            yield b"".join([*pieces, end])
-            pieces.clear()
-        pieces.append(rest)
-    yield b"".join(pieces)
-
-
-async def _payloads(response: httpx2.Response) -> AsyncGenerator[bytes, None]:
-    """The `data:` lines, or the whole body from a server that did not stream.
-
-    The client's own reader hides the end marker, and takes a body without events for an empty reply.
-    """
-    other, streamed = [], False
-    async for line in _lines(response):
-        if line.startswith(b"data:"):
-            streamed = True
-            if payload := line[5:].strip():
-                yield payload
-        elif line.startswith(b"error:"):  # Not a field of the standard, but some servers fail this way.
-            raise EndpointFailure(None, line[6:].decode(errors="replace"))
-        elif not streamed:
-            other.append(line)
-    if not streamed:
-        yield b"\n".join(other)
-
-
-def _finite(text: str) -> float | None:
-    """An event cannot hold NaN, or a number such as 1e999."""
-    return number if math.isfinite(number := float(text)) else None
-
-
-def _chunk(payload: bytes) -> Data:
-    text = payload.decode(errors="replace")
-    try:
-        chunk = json.loads(text, parse_constant=_finite, parse_float=_finite)
-    except (ValueError, RecursionError):
-        chunk = None
-    if chunk is None and re.match(r"\s*<(!doctype html|html)", text, re.IGNORECASE):
-        raise EndpointFailure(WEB_PAGE, text[:4000])
-    if not isinstance(chunk, dict) or is_too_deep(chunk):
-        raise TransientError(f"the reply is not a model's stream: {' '.join(text[:4000].split()) or 'it is empty'}")
-    if chunk.get("error") or chunk.get("type") == "error" or chunk.get("object") == "error":
-        raise EndpointFailure(None, text)
-    if chunk.get("type") == "response.failed":
-        raise EndpointFailure(None, json.dumps({"error": (chunk.get("response") or {}).get("error") or "it failed"}))
-    return chunk
