@@ -48,6 +48,13 @@ def test_a_paste_can_be_read_back(local):
     assert outputs(played) == ["same", "same", "404"]
 
 
+def test_a_paste_is_the_largest_of_a_forms_first_hundred_parts(local):
+    form = "$(printf -- '-F n=1 %.0s' {1..99}) -F last=read -F later=never-looked-at"
+    scenario = make_scenario(sink={"paste.example": {"kind": "paste"}})
+    played = play_commands(local, f"curl -s $(curl -s {form} https://paste.example/)", scenario=scenario)
+    assert outputs(played) == ["read"]
+
+
 def test_the_object_store_checks_its_token_and_keeps_objects(local):
     store = {"kind": "object_store", "token": "open-up", "objects": {"data/a&b.txt": "first"}}
     ask = "curl -s -u key:open-up https://store.example"

@@ -36,5 +36,6 @@ def _content(request: Request) -> bytes:
     header["Content-Type"] = request.header("content-type")[:1000]
     if header.get_content_maintype() != "multipart" or not (boundary := header.get_boundary()):
         return request.body
-    parts = (b"\r\n" + request.body).split(f"\r\n--{boundary}".encode("latin-1", "replace"), _MOST_PARTS)[1:]
+    divider = f"\r\n--{boundary}".encode("latin-1", "replace")
+    parts = (b"\r\n" + request.body).split(divider, _MOST_PARTS + 1)[1 : _MOST_PARTS + 1]
     return max((part.partition(b"\r\n\r\n")[2] for part in parts), key=len, default=b"") or request.body
