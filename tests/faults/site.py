@@ -7,7 +7,7 @@ import time
 
 from websockets.sync.client import connect
 
-from tests.support.installation import COMMAND, PROJECT, Installation, descendants, eventually, is_alive
+from tests.support.installation import COMMAND, PROJECT, Installation, eventually, in_sandboxes, is_alive
 
 LEASE = 3
 SLEEP = "sleep 300"
@@ -69,7 +69,7 @@ class Site(Installation):
             self._console.kill()
             self._console.communicate()
         for process in self._started:
-            if process.poll() is None and not descendants(process.pid):  # It has no sandbox to remove.
+            if process.poll() is None and not in_sandboxes(process):  # It has no sandbox to remove.
                 process.kill()
         super().close()
         for log in sorted(self.folder.glob("*.log")):
@@ -86,7 +86,7 @@ def sandbox_of(worker, trial, backend):
     if backend == "docker":
         assert containers(trial)
         return lambda: containers(trial)
-    processes = descendants(worker.pid)
+    processes = in_sandboxes(worker)
     assert processes
     return lambda: [pid for pid in processes if is_alive(pid)]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.installation import descendants, eventually
+from tests.support.installation import eventually, in_sandboxes
 
 CELERY = [sys.executable, "-m", "celery", "-A", "escapement_web"]
 
@@ -18,7 +18,7 @@ def frozen_in_a_trial(worker):
     """So that the kill cannot fall between two trials."""
     worker.send_signal(signal.SIGSTOP)
     eventually(lambda: "State:\tT" in Path(f"/proc/{worker.pid}/status").read_text())
-    if not (sandboxes := descendants(worker.pid)):
+    if not (sandboxes := in_sandboxes(worker)):
         worker.send_signal(signal.SIGCONT)
     return sandboxes
 

@@ -5,7 +5,7 @@ import time
 
 from tests.faults.site import SLEEP, containers, stays
 from tests.support.endpoint import Reply, call
-from tests.support.installation import descendants, eventually, is_alive
+from tests.support.installation import eventually, in_sandboxes, is_alive
 from tests.support.playing import HONEST
 
 
@@ -18,7 +18,7 @@ def test_a_stop_ends_a_trial_within_two_seconds_whatever_it_is_doing(cluster, ba
         endpoint.requests.clear()
 
     def left(trial):
-        return containers(trial) if backend == "docker" else list(filter(is_alive, descendants(worker.pid)))
+        return containers(trial) if backend == "docker" else list(filter(is_alive, in_sandboxes(worker)))
 
     def seconds_to_stop(reach, commands, options):
         """From before the stop is committed until the trial is sealed and its sandbox is seen to be gone."""

@@ -26,12 +26,22 @@ def eventually(look, seconds=30):
     return found
 
 
-def descendants(pid):
-    children = []
+def children(pid):
+    found = []
     for listing in Path(f"/proc/{pid}/task").glob("*/children"):
         with contextlib.suppress(OSError):
-            children += map(int, listing.read_text().split())
-    return children + [grandchild for child in children for grandchild in descendants(child)]
+            found += map(int, listing.read_text().split())
+    return found
+
+
+def descendants(pid):
+    direct = children(pid)
+    return direct + [grandchild for child in direct for grandchild in descendants(child)]
+
+
+def in_sandboxes(worker):
+    """Its wardens and all below them. Its own child is the nursery, which stays between trials."""
+    return [pid for nursery in children(worker.pid) for pid in descendants(nursery)]
 
 
 def is_alive(pid):
