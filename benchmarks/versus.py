@@ -31,7 +31,7 @@ def start(folder: Path, scale: float = 1.0) -> list[Figure]:
 
 def many(folder: Path, scale: float = 1.0) -> list[Figure]:
     work = Work(max(round(50 * scale), 1), 20)
-    return [_ratio(", ten at once, CPU", work, "cpu", 0.6, _warm(folder), rounds=max(round(3 * scale), 1))]
+    return [_ratio(", ten at once, CPU", work, "cpu", 0.6, _warm(folder), rounds=max(round(5 * scale), 1))]
 
 
 def long(folder: Path, scale: float = 1.0) -> list[Figure]:

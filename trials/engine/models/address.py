@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from trials.engine.models.presets import PRESETS, Preset, preset_at
@@ -16,7 +17,7 @@ class Address:
     key: str = field(default="", repr=False)
     kind: str = ""  # The name of a preset.
 
-    @property
+    @cached_property
     def preset(self) -> Preset:
         return PRESETS.get(self.kind) or preset_at(self.base_url)
 
