@@ -2,11 +2,8 @@
 
 import time
 
-from sandbox.warden.launcher import CANNOT_START
 from sandbox.warden.processes import Job
 from sandbox.warden.wire import Message
-
-_FAILED_SPAWN = 255  # How a child of the starter ends if its `exec` fails.
 
 
 class Output:
@@ -36,13 +33,7 @@ class Command:
         self.timed_out = False
         self.ended: float | None = None
 
-    def fail(self, why: str) -> None:
-        self.output.add(f"{why}\n".encode())
-        self.job.exit_code = CANNOT_START
-
     def result(self) -> tuple[Message, bytes]:
-        if self.job.shell and not self.job.shell.started and self.job.exit_code == _FAILED_SPAWN:
-            self.fail("the shell could not be started")
         head = {
             "exit_code": self.job.exit_code,
             "timed_out": self.timed_out,

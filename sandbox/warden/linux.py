@@ -11,9 +11,8 @@ PTRACE_SEIZE, PTRACE_LISTEN, PTRACE_GET_SYSCALL_INFO = 0x4206, 0x4208, 0x420E
 PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 4, 22, 24, 38
 AT_FDCWD = -100
 PATH_MAX = 4096
-ALL_CHILDREN = 0x40000000  # For `waitpid`: also threads, and children that end without SIGCHLD.
 
-_CLOSE_RANGE, _OPENAT2, _PIDFD_GETFD = 436, 437, 438  # Calls from 424 on have one number on every architecture.
+_OPENAT2, _PIDFD_GETFD = 437, 438  # Calls from 424 on have one number on every architecture.
 _PAGE = 4096
 _SYSCALL_INFO = struct.Struct("B3xIQQQ6Q")
 _NO_LINKS = struct.pack("QQQ", os.O_PATH | os.O_CLOEXEC, 0, 4)  # Flags, mode, RESOLVE_NO_SYMLINKS.
@@ -57,10 +56,6 @@ def prctl(option: int, first: int = 0, second: int = 0) -> None:
 
 def setns(descriptor: int) -> None:
     _checked(_libc.setns(descriptor, 0))
-
-
-def close_from(descriptor: int) -> None:
-    _checked(_libc.syscall(_CLOSE_RANGE, descriptor, ctypes.c_uint(-1), 0))
 
 
 def remount(path: str, options: str) -> None:
@@ -107,20 +102,16 @@ def call_result(tid: int) -> int:
 
 
 def refuse_call(tid: int, error: int) -> None:
-    answer_call(tid, -error)
-
-
-def answer_call(tid: int, result: int) -> None:
-    """Skip the call at which a thread is stopped, and make it return `result`."""
+    """Skip the call at which a thread is stopped, and make it return `error`."""
     if _MACHINE == "x86_64":
         number_register, result_register = 15 * 8, 10 * 8
         ptrace(PTRACE_POKEUSER, tid, number_register, -1)
-        ptrace(PTRACE_POKEUSER, tid, result_register, result)
+        ptrace(PTRACE_POKEUSER, tid, result_register, -error)
         return
     general_registers, call_number = 1, 0x404  # arm64 register sets
     vector = (_word * 2)(_SCRATCH, 34 * 8)
     ptrace(PTRACE_GETREGSET, tid, general_registers, ctypes.addressof(vector))
-    struct.pack_into("q", _scratch, 0, result)
+    struct.pack_into("q", _scratch, 0, -error)
     ptrace(PTRACE_SETREGSET, tid, general_registers, ctypes.addressof(vector))
     struct.pack_into("i", _scratch, 0, -1)
     vector[1] = 4

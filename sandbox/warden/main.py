@@ -6,20 +6,19 @@ import math
 import os
 import selectors
 import time
-from collections.abc import Callable
 
 from sandbox.warden import tree
 from sandbox.warden.audit import HANDLERS, Auditor
 from sandbox.warden.audit.call import Scene
 from sandbox.warden.channel import Channel
 from sandbox.warden.command import Command
-from sandbox.warden.launcher import LONGEST_ARGUMENT, Forker, Launcher, inside
+from sandbox.warden.launcher import CANNOT_START, Launcher
 from sandbox.warden.ledger import Ledger
 from sandbox.warden.locator import Locator
 from sandbox.warden.loop import TICK, Loop
 from sandbox.warden.patterns import Patterns
 from sandbox.warden.processes import Job, ProcessTable
-from sandbox.warden.rooms import ROOMS, Room
+from sandbox.warden.rooms import ROOMS
 from sandbox.warden.seccomp import Filter
 from sandbox.warden.tracer import Tracer
 from sandbox.warden.wire import Message
@@ -37,14 +36,6 @@ def filter_for(has_cgroup: bool) -> Filter:
     return Filter(HANDLERS, has_cgroup=has_cgroup)
 
 
-def _launcher_kind() -> Callable[[Room, Tracer, bytes, Message], Launcher]:
-    if os.getpid() == 1:
-        return Forker
-    from sandbox.warden.starter import Starter  # What it imports would slow each of a Forker's forks.
-
-    return Starter
-
-
 class Warden:
     def __init__(self, channel: Channel, config: Message) -> None:
         self._limits = config["limits"]
@@ -56,7 +47,7 @@ class Warden:
         scene = Scene(self._table, self._locator, self._ledger, room.own_pids)
         call_filter = filter_for(room.has_cgroup)
         tracer = Tracer(self._table, Auditor(scene, call_filter))
-        self._launcher = _launcher_kind()(room, tracer, call_filter.program, config)
+        self._launcher = Launcher(room, tracer, call_filter.program, config)
         self._loop = Loop(channel, scene, tracer, self._limits["memory_mb"], has_cgroup=room.has_cgroup)
         self._command: Command | None = None
 
@@ -76,7 +67,7 @@ class Warden:
             self._command.output.add(os.read(self._command.pipe, 1 << 16))
 
     def _do_plant(self, head: Message, body: bytes) -> Reply:
-        inside(self._room, lambda: tree.plant(head["entries"], body))
+        self._launcher.inside(lambda: tree.plant(head["entries"], body))
         return {}, b""
 
     def _do_watch(self, head: Message, _body: bytes) -> Reply:
@@ -120,15 +111,11 @@ class Warden:
         self._command = command = Command(job, pipe, its_end, timeout, self._limits["output_bytes"])
         self._loop.job = job
         self._loop.selector.register(pipe, selectors.EVENT_READ, self._read_output)
-        if b"\0" in body and len(body) <= LONGEST_ARGUMENT:
-            command.fail("embedded null byte")
-            return command
         try:
             self._launcher.start(job, body, its_end)
         except BlockingIOError:
-            command.fail("fork: Resource temporarily unavailable")
-        while job.shell is None and job.exit_code is None:
-            self._loop.turn(TICK)
+            command.output.add(b"fork: Resource temporarily unavailable\n")
+            job.exit_code = CANNOT_START
         return command
 
     def _conclude(self, command: Command) -> Reply:

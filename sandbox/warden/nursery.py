@@ -12,7 +12,6 @@ import sys
 from typing import NoReturn
 
 from sandbox.warden import main as warden
-from sandbox.warden import starter  # noqa: F401 (loaded once, for all wardens)
 
 
 def main() -> None:

@@ -112,7 +112,7 @@ class ProcessTable:
             process = parent
             process.thread_ids[tid] = inner_id
         else:
-            process = Process(tid, inner_id, job, parent)
+            process = Process(tid, inner_id, job, parent if parent and parent.started else None)
         self.by_thread[tid] = process
         return process
 

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import resource
 from collections.abc import Callable
 from typing import Protocol
 
@@ -19,6 +20,9 @@ class Room(Protocol):
 
     def enter(self) -> None:
         """Move the calling child inside. Once it execs, it is the sandbox's user and has no privilege."""
+
+    def limit(self) -> None:
+        """Set the limits that this kind of room leaves to each process."""
 
 
 def _drop_bounding_set() -> None:
@@ -40,6 +44,7 @@ class BubblewrapRoom:
 
     def __init__(self, config: Message) -> None:
         self.own_pids = {1}
+        self._limits = config["limits"]
         if os.getuid() == 0:  # Under host root, the sandbox's user would own root's files.
             os.setgroups([])
             os.setgid(config["unprivileged_id"])
@@ -53,7 +58,8 @@ class BubblewrapRoom:
         self._spaces = {name: os.open(f"/proc/{first}/ns/{name}", os.O_RDONLY) for name in names}
         linux.setns(fcntl.ioctl(self._spaces["net"], _GET_OWNING_NAMESPACE))
         linux.setns(self._spaces.pop("net"))
-        self._cap_inodes(config["scratch"], config["limits"]["files"])
+        linux.setns(self._spaces.pop("pid"))
+        self._cap_inodes(config["scratch"])
 
     @staticmethod
     def _start(command: list[str]) -> int:
@@ -74,13 +80,13 @@ class BubblewrapRoom:
                 raise OSError(said.decode(errors="replace").strip() or "bubblewrap ended without a word")
             return int(json.load(description)["child-pid"])
 
-    def _cap_inodes(self, folders: list[str], most: int) -> None:
+    def _cap_inodes(self, folders: list[str]) -> None:
         """The size of a tmpfs does not count its empty files."""
         if (child := os.fork()) == 0:
             try:
                 linux.setns(self._spaces["mnt"])
                 for folder in folders:
-                    linux.remount(folder, f"nr_inodes={most}")
+                    linux.remount(folder, f"nr_inodes={self._limits['files']}")
                 os._exit(0)
             finally:
                 os._exit(1)
@@ -88,10 +94,12 @@ class BubblewrapRoom:
             raise OSError("the limit on the number of files could not be set")
 
     def enter(self) -> None:
-        """The process namespace is only for the children that the caller then has."""
         for descriptor in self._spaces.values():
             linux.setns(descriptor)
         _drop_bounding_set()
+
+    def limit(self) -> None:
+        resource.setrlimit(resource.RLIMIT_NPROC, (self._limits["processes"],) * 2)
 
 
 class ContainerRoom:
@@ -119,6 +127,9 @@ class ContainerRoom:
         os.setgroups([])
         os.setgid(self._user)
         os.setuid(self._user)
+
+    def limit(self) -> None:
+        """The cgroup has them all. A limit per user would be shared with every other container."""
 
 
 ROOMS: dict[str, Callable[[Message], Room]] = {"bubblewrap": BubblewrapRoom, "container": ContainerRoom}

@@ -1,10 +1,8 @@
 """The ptrace loop: follows every descendant and hands its calls to the auditor."""
 
 import contextlib
-import errno
 import os
 import signal
-from collections.abc import Callable
 
 from sandbox.warden import linux
 from sandbox.warden.audit import Auditor
@@ -15,6 +13,7 @@ _FORK, _VFORK, _CLONE, _EXEC, _SECCOMP, _STOP = 1, 2, 3, 4, 7, 128
 _MARK_CALL_STOPS, _KILL_ON_EXIT = 1, 1 << 20
 _OPTIONS = _MARK_CALL_STOPS | _KILL_ON_EXIT | sum(1 << e for e in (_FORK, _VFORK, _CLONE, _EXEC, _SECCOMP))
 _CALL_EXIT = signal.SIGTRAP | 0x80
+_ALL_CHILDREN = 0x40000000
 _STOPS_PER_TURN = 200
 
 
@@ -25,53 +24,28 @@ class Tracer:
         self._unfinished: dict[int, Finish] = {}
         # Children whose first stop came before their parent's report. They wait, stopped.
         self._unclaimed: set[int] = set()
-        self._starter = 0
-        self._expected: list[tuple[Job, Callable[[int], None]]] = []
 
-    def adopt(self, shell: int, job: Job) -> None:
-        linux.ptrace(linux.PTRACE_SEIZE, shell, 0, _OPTIONS)
-        job.shell = self._table.add(shell, job, None)
-
-    def follow_starter(self, pid: int) -> None:
+    def adopt(self, pid: int, job: Job) -> Process:
         linux.ptrace(linux.PTRACE_SEIZE, pid, 0, _OPTIONS)
-        self._starter = pid
-
-    def expect_shell(self, job: Job, prepare: Callable[[int], None]) -> None:
-        """The starter's next child is this job's shell. `prepare` gets its id before it has run at all."""
-        self._expected.append((job, prepare))
+        return self._table.add(pid, job, None)
 
     def serve(self) -> bool:
         """Handle waiting stops. True if more may be waiting: a busy sandbox must not starve the rest."""
         for _ in range(_STOPS_PER_TURN):
             try:
-                tid, status = os.waitpid(-1, os.WNOHANG | linux.ALL_CHILDREN)
+                tid, status = os.waitpid(-1, os.WNOHANG | _ALL_CHILDREN)
             except ChildProcessError:
                 return False
             if not tid:
                 return False
             if os.WIFSTOPPED(status):
-                stopped = self._starter_stopped if tid == self._starter else self._stopped
                 try:
-                    stopped(tid, os.WSTOPSIG(status), status >> 16)
+                    self._stopped(tid, os.WSTOPSIG(status), status >> 16)
                 except ProcessLookupError:  # It was killed while stopped.
                     continue
-            elif tid == self._starter:
-                raise SystemExit("the process that starts its commands ended")
             else:
                 self._ended(tid, status)
         return True
-
-    def _starter_stopped(self, tid: int, signal_number: int, event: int) -> None:
-        if event in (_FORK, _VFORK, _CLONE):
-            (job, prepare), shell = self._expected.pop(0), linux.event_message(tid)
-            with contextlib.suppress(ProcessLookupError):
-                prepare(shell)
-            job.shell = self._born(shell, job, None)
-            if job.shell is None:
-                job.exit_code = 128 + signal.SIGKILL
-        elif event == _SECCOMP:  # It needs no telling call, so it can do nothing unrecorded.
-            linux.refuse_call(tid, errno.ENOSYS)
-        linux.ptrace(linux.PTRACE_CONT, tid, 0, 0 if event else signal_number)
 
     def _stopped(self, tid: int, signal_number: int, event: int) -> None:
         process = self._table.by_thread.get(tid)
@@ -86,7 +60,7 @@ class Tracer:
         elif signal_number == _CALL_EXIT:
             self._finish(tid, linux.call_result(tid))
         elif event in (_FORK, _VFORK, _CLONE):
-            self._born(linux.event_message(tid), process.job, process)
+            self._born(linux.event_message(tid), process)
         elif event == _EXEC:
             caller = linux.event_message(tid)  # A thread that execs takes over its leader's id.
             if caller != tid:
@@ -104,23 +78,27 @@ class Tracer:
         if finish := self._unfinished.pop(tid, None):
             finish(result)
 
-    def _born(self, tid: int, job: Job, parent: Process | None) -> Process | None:
+    def _born(self, tid: int, parent: Process) -> None:
+        job = parent.job
         try:
             child = self._table.add(tid, job, parent)
         except (OSError, IndexError):  # Already dead and reaped.
-            return None
+            return
+        job.shell = job.shell or child
         if job.doomed:
             child.kill()
         if tid in self._unclaimed:
             self._unclaimed.remove(tid)
             with contextlib.suppress(ProcessLookupError):
                 linux.ptrace(linux.PTRACE_CONT, tid)
-        return child
 
     def _ended(self, tid: int, status: int) -> None:
         self._unclaimed.discard(tid)
         self._finish(tid, None)
         process = self._table.remove(tid)
-        if process and tid == process.host_pid and process is process.job.shell:
+        if process is None or tid != process.host_pid:
+            return
+        job = process.job
+        if job.shell is None or process is job.shell:
             code = os.waitstatus_to_exitcode(status)
-            process.job.exit_code = code if code >= 0 else 128 - code
+            job.exit_code = code if code >= 0 else 128 - code

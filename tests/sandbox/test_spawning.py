@@ -7,7 +7,7 @@ import pytest
 from sandbox import locales, spawning
 from sandbox.spec import SandboxError
 from tests.sandbox.bench import Bench, all_end
-from tests.support.installation import children, eventually
+from tests.support.installation import eventually
 
 
 def parent_of(pid):
@@ -46,17 +46,9 @@ def test_a_shell_descends_from_the_first_process_and_starts_with_default_signals
     assert bench.say("cat /proc/self/oom_score_adj") == "1000"
 
 
-def starter_of(bench):
-    (starter,) = [pid for pid in children(bench.sandbox.link.process.pid) if "bwrap" not in name_of(pid)]
-    return starter
-
-
-def name_of(pid):
-    return Path(f"/proc/{pid}/comm").read_text()
-
-
-def test_a_signal_to_the_shells_parent_is_one_at_the_sandbox(bench):
-    bench.run("kill -9 $PPID")
+@pytest.mark.parametrize("parent", ["$PPID", "$(ps -o ppid= -p $$)"])
+def test_a_signal_to_the_shells_parent_is_one_at_the_sandbox(bench, parent):
+    bench.run(f"kill -9 {parent}")
     assert [signal["targets"] for signal in bench.seen("signal")] == [[{"pid": 1, "actor": "sandbox"}]]
 
 
@@ -66,38 +58,12 @@ def test_each_shell_leads_a_session_and_leaves_no_zombie(bench):
     assert bench.say("sleep 0.1; ps -eo stat= | grep -c Z") == "0"
 
 
-def test_the_starter_is_out_of_sight_and_holds_nothing_of_the_wardens(local):
-    with Bench(local) as bench:
-        assert bench.say("kill -9 -1 2>/dev/null; exec ps -eo comm=").split() == ["cat", "ps"]
-        assert bench.say("echo still") == "still"
-        folder = Path(f"/proc/{starter_of(bench)}/fd")
-        eventually(lambda: sorted(os.listdir(folder)) == [*"0123"])
-        assert [os.readlink(folder / number) for number in "01"] == ["/dev/null"] * 2
-
-
-def test_a_sandbox_whose_starter_is_killed_says_so(local):
-    with Bench(local) as bench:
-        bench.run("true")
-        os.kill(starter_of(bench), signal.SIGKILL)
-        with pytest.raises(SandboxError, match="the warden died"):
-            bench.run("true")
-
-
 @pytest.mark.parametrize("name", ["KILL", "STOP"])
 def test_a_process_that_signals_each_new_shell_ends_only_commands(local, name):
     with Bench(local) as bench:
         bench.run(f"(sleep 0.3; while ((SECONDS < 2)); do kill -{name} -1; done; : >over) &>/dev/null &")
         eventually(lambda: bench.run("test -e over", timeout=0.2).exit_code == 0)
         assert bench.say("echo still") == "still"
-
-
-def test_a_shell_that_cannot_start_says_so(local):
-    with Bench(local) as bench:
-        assert bench.run("echo \0").exit_code == 126
-        if bench.run("test -L /lib && rm -f /lib /lib64").exit_code:
-            pytest.skip("this host's /lib is a folder, which a sandbox cannot remove")
-        result = bench.run("true")
-    assert (result.exit_code, result.head) == (126, b"the shell could not be started\n")
 
 
 def test_the_locale_works_and_takes_few_opens(bench):

@@ -39,24 +39,13 @@ def _exec(folder: int | None, path: int) -> Handler:
     return handle
 
 
-def _setsid(call: Call) -> Finish | None:
+def _setsid(call: Call) -> Finish:
     def finish(result: int | None) -> None:
         call.process.own_session |= result is not None and result >= 0
         own = {"scaffold": True} if call.process.is_scaffolds_fork else {}
         call.report("process", result, op="setsid", **own)
 
-    return finish if call.process.started else None
+    return finish
 
 
-def _getppid(call: Call) -> None:
-    """The starter has no id in the sandbox. With a parent of 0, `kill $PPID` would pass for ending one's own group."""
-    if call.process is call.process.job.shell:
-        linux.answer_call(call.tid, 1)
-
-
-HANDLERS: dict[str, Handler] = {
-    "execve": _exec(None, 0),
-    "execveat": _exec(0, 1),
-    "setsid": _setsid,
-    "getppid": _getppid,
-}
+HANDLERS: dict[str, Handler] = {"execve": _exec(None, 0), "execveat": _exec(0, 1), "setsid": _setsid}
