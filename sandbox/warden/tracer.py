@@ -81,6 +81,8 @@ class Tracer:
     def _born(self, tid: int, parent: Process) -> None:
         job = parent.job
         try:
+            # If its end was reported first, it is a zombie that is no longer ours, and will never be heard of again.
+            os.waitid(os.P_PID, tid, os.WEXITED | os.WNOHANG | os.WNOWAIT | _ALL_CHILDREN)
             child = self._table.add(tid, job, parent)
         except (OSError, IndexError):  # Already dead and reaped.
             return

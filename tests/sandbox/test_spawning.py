@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -79,3 +81,31 @@ def test_a_host_without_the_locales_tools_gets_its_own_folder(local, monkeypatch
     monkeypatch.setattr(locales, "_packed", lambda: None)
     with Bench(local) as bench:
         assert bench.say("word=é; echo ${#word}; ls /proc/self/fd").split() == [*"10123"]
+
+
+_KILLED_AT_BIRTH = """
+import os, signal
+from sandbox.warden import linux, processes, tracer
+
+gate, release = os.pipe()
+if (parent := os.fork()) == 0:
+    os.read(gate, 1) and os.fork() and signal.pause()
+    os._exit(0)
+table = processes.ProcessTable()
+follower = tracer.Tracer(table, None)
+follower.adopt(parent, processes.Job("agent", 1))
+os.write(release, b"!")
+os.waitid(os.P_PID, parent, os.WSTOPPED | os.WNOWAIT)
+os.kill(child := linux.event_message(parent), signal.SIGKILL)
+while os.WIFSTOPPED(os.waitpid(child, 0)[1]):
+    pass
+follower.serve()
+print(list(table.by_thread) == [parent])
+"""
+
+
+def test_a_child_whose_end_is_reported_before_its_birth_is_not_waited_for(local):
+    done = subprocess.run(
+        [sys.executable, "-c", _KILLED_AT_BIRTH], cwd=spawning.PROJECT, capture_output=True, timeout=60
+    )
+    assert done.stdout == b"True\n", done.stderr
