@@ -41,4 +41,4 @@ def long(folder: Path, scale: float = 1.0) -> list[Figure]:
 def docker(folder: Path, scale: float = 1.0) -> list[Figure]:
     image = images.own_image("task", lambda _line: None, lambda: False)["Name"]
     work = Work(max(round(20 * scale), 1), 20, image=image)
-    return [_ratio(", ten at once on Docker, wall", work, "wall", 0.33, _warm(folder, image))]
+    return [_ratio(", ten at once on Docker, wall", work, "wall", 0.33, _warm(folder, image), max(round(3 * scale), 1))]
