@@ -3,6 +3,7 @@
 import asyncio
 
 from asgiref.testing import ApplicationCommunicator
+from autobahn.exception import Disconnected
 
 from trials.runs.consumers.alerts import AlertConsumer
 from trials.runs.consumers.base import GuardedConsumer
@@ -28,6 +29,25 @@ def test_a_socket_whose_job_breaks_is_closed_so_that_its_viewer_connects_again(c
 
     assert asyncio.run(visit()) == ["websocket.accept", "websocket.close"]
     assert "its trial is gone" in caplog.text
+
+
+def test_a_viewer_who_leaves_during_a_message_is_no_fault(caplog):
+    class Speaking(GuardedConsumer):
+        def jobs(self):
+            return [self.send("news")]
+
+        async def _until_refused(self):
+            await asyncio.sleep(0.01)
+
+    async def closed(message):
+        sent.append(message["type"])
+        if message["type"] == "websocket.send":
+            raise Disconnected("Attempt to send on a closed protocol")
+
+    consumer, sent = Speaking(), []
+    consumer.scope, consumer.base_send = {"path": "/ws/"}, closed
+    asyncio.run(consumer._attend())
+    assert sent[0] == "websocket.send" and "broke" not in caplog.text
 
 
 def test_alerts_stop_when_their_socket_closes_just_as_news_arrives():

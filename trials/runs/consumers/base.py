@@ -8,6 +8,7 @@ from collections.abc import Callable, Coroutine, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
+from autobahn.exception import Disconnected
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.db import Error, connection
 
@@ -81,6 +82,10 @@ class GuardedConsumer(AsyncWebsocketConsumer):
             return
         await self.accept()
         self._task = asyncio.create_task(self._attend())
+
+    async def send(self, *arguments: Any, **options: Any) -> None:
+        with contextlib.suppress(Disconnected):  # The viewer has just left, and Daphne is about to say so.
+            await super().send(*arguments, **options)
 
     async def _attend(self) -> None:
         """Channels does not watch tasks. If one broke unseen, the socket would stay open, mute or unguarded."""
