@@ -1,8 +1,11 @@
+import shlex
 import shutil
+import sys
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.installation import PROJECT
 from tests.support.needs import need
 
 PASSWORD = "a long and unusual phrase"
@@ -11,9 +14,14 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     """Per module, because Django refuses its database to a thread in which Playwright's loop runs."""
     program = need(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
+    if sys.platform == "linux":
+        command = shlex.join([sys.executable, "-m", "tests.browser.chromium", program])
+        program = tmp_path_factory.mktemp("browser") / "chromium"
+        program.write_text(f'#!/bin/sh\ncd {shlex.quote(str(PROJECT))} && exec {command} "$@"\n')
+        program.chmod(0o755)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])  # Emulating one is slow.
 
