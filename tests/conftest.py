@@ -12,7 +12,7 @@ from tests.support.needs import need_sandbox
 from tests.support.services import PostgreSQL, Redis
 
 _DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
-_DOCKER_SAMPLE = 8
+_DOCKER_SAMPLE = 24
 
 
 def pytest_addoption(parser):

@@ -9,6 +9,7 @@ from benchmarks.site import Site
 from tests.support.needs import need_sandbox
 
 
+@pytest.mark.thorough
 def test_a_cost_counts_only_if_every_step_ran(local, tmp_path, monkeypatch):
     site = Site(tmp_path)
     assert by_escapement(Work(2, 2), site).cpu > 0
