@@ -13,6 +13,7 @@ from tests.support.services import PostgreSQL, Redis
 
 _DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
 _DOCKER_SAMPLE = 24
+_HALVED = ("commands", "faults")  # Each of their tests starts several Python processes.
 
 
 def pytest_addoption(parser):
@@ -24,7 +25,7 @@ def pytest_addoption(parser):
 
 def _only_when_thorough(config, items):
     """A Docker sandbox costs five times a local one. The conformance suite has them all, and other files a sample."""
-    seen = Counter()
+    seen, kept = Counter(), Counter()
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         is_sampled = parameters.get("backend") == "docker" and item.path.parent.name != "sandbox"
@@ -36,6 +37,10 @@ def _only_when_thorough(config, items):
             or (is_sampled and seen[item.path] % _DOCKER_SAMPLE != 1)
         ):
             yield item
+        elif item.path.parent.name in _HALVED:
+            kept[item.path] += 1
+            if kept[item.path] % 2 == 0:
+                yield item
 
 
 def pytest_collection_modifyitems(config, items):
