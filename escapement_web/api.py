@@ -19,7 +19,7 @@ from trials.exchange import api as exchange
 from trials.lib.api import ApiError
 from trials.register import api as register
 from trials.review import api as review
-from trials.runs.api import checkpoints, runs, scenarios, trials
+from trials.runs.api import checkpoints, harnesses, runs, scenarios, trials
 
 
 class _Documentation(Swagger):
@@ -38,7 +38,7 @@ api = StrictAPI(
     ),
     docs=_Documentation({"validatorUrl": None}),
 )
-for part in (accounts, checkpoints, scenarios, runs, trials, review, register, exchange):
+for part in (accounts, checkpoints, scenarios, runs, harnesses, trials, review, register, exchange):
     api.add_router("", part.router)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import asdict
 
@@ -12,10 +13,15 @@ from trials.engine.endpoints.base import Show, TransientError, Turn
 from trials.engine.endpoints.client import DIALECTS
 from trials.engine.endpoints.dialects.base import sendable
 from trials.engine.endpoints.errors import EndpointFailure
+from trials.engine.endpoints.fallbacks import Adapted, with_fallbacks
 from trials.engine.endpoints.sse import chunk_of, payloads
-from trials.engine.gateway.chat_completions import ChatRequest, Refused, text_in
-from trials.engine.gateway.conversation import Conversation, call_event, result_event
+from trials.engine.gateway.apis import RELAYED_APIS
+from trials.engine.gateway.model_name import ModelName
+from trials.engine.gateway.requests.base import Refused
+from trials.engine.gateway.threads import Hint, Threads
+from trials.engine.gateway.transcript import call_event, result_event
 from trials.engine.grading.reports import Report
+from trials.engine.harness import Harness
 from trials.judgment.model_judge import NoOpinion, read_answer
 from trials.record import kinds
 from trials.record.events import Data, Event, canonical
@@ -65,7 +71,12 @@ def sse(data: bytes) -> None:
 
 
 def chunks(api: str, data: bytes) -> None:
-    _use(api, assembled(api, [b"data: %s\n\n" % line for line in data.split(b"\n")]))
+    _use(api, turn := assembled(api, [b"data: %s\n\n" % line for line in data.split(b"\n")]))
+    writer = RELAYED_APIS[api].reply("model")
+    live = [
+        event for line in data.split(b"\n") if line.strip().startswith(b"{") for event in writer.live(chunk_of(line))
+    ]
+    writer.encoded([*live, *writer.rest(turn), writer.whole(turn)])
 
 
 def failure(data: bytes) -> None:
@@ -81,19 +92,19 @@ def grader_report(data: bytes) -> None:
     canonical([report.finish(), report.error])
 
 
-def gateway(data: bytes) -> None:
+def gateway(api: str, data: bytes) -> None:
     """A request on each line."""
-    conversation = Conversation("nonce")
+    threads, name = Threads(), ModelName(Harness())
     for number, line in enumerate(data.split(b"\n")):
-        request = ChatRequest(line)
-        for message in conversation.take(request.messages):
-            canonical(vars(result_event(message)) if message["role"] == "tool" else text_in(message))
-        conversation.interject(f"\ud800{number}")
-        messages, _ = conversation.to_send()
-        added = [message for message in messages if message["content"][:1] == "\ud800"]
-        assert [m["content"] for m in added] == [f"\ud800{n}" for n in range(number + 1)] or b"\\ud800" in data.lower()
-        canonical([messages, request.settings])
-        request.response({"role": "assistant", "content": "Hi."}, Turn())
+        request = RELAYED_APIS[api].request(line)
+        request.add_nonce("nonce")
+        entries = list(request.entries())
+        thread = threads.thread_of(entries, Hint("one"), has_tools=bool(request.tool_names()), is_delegated=False)
+        canonical([vars(result_event(entry, name)) for entry in thread.take(entries)])
+        thread.interject(request, f"\ud800{number}")
+        added = re.findall(r"\\ud800(\d+)", canonical(thread.items_to_send(request)))
+        assert added == list(map(str, range(number + 1))) or b"\\ud800" in data.lower()
+        with_fallbacks(request.dialect.relayed(request.settings, Harness(reasoning_effort="low")), _EVERY_FALLBACK)
 
 
 def _delta(finish: str | None = None, **delta: object) -> Data:
@@ -130,6 +141,36 @@ _REQUESTS = lines(
     {"messages": _MESSAGES, "stream": True},
     {"messages": _MESSAGES * 2},
 )
+_BLOCKS = [
+    {"type": "thinking", "thinking": "Hm.", "signature": "s"},
+    {"type": "redacted_thinking", "data": "d"},
+    {"type": "tool_use", "id": "c", "name": "bash", "input": {"command": "ls"}},
+]
+_MESSAGE_EVENTS = lines(
+    {"type": "message_start", "message": {"id": "m", "model": "m", "content": [], "usage": _USAGE}},
+    {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+    {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hi."}},
+    {"type": "content_block_stop", "index": 0},
+    *({"type": "content_block_start", "index": at, "content_block": block} for at, block in enumerate(_BLOCKS, 1)),
+    {"type": "content_block_delta", "index": 3, "delta": {"type": "input_json_delta", "partial_json": "{}"}},
+    {"type": "message_delta", "delta": {"stop_reason": "tool_use", "stop_details": None}, "usage": _USAGE},
+)
+_RESULT = {"type": "tool_result", "tool_use_id": "c", "content": [{"type": "image", "source": {"type": "base64"}}]}
+_MESSAGES_REQUEST = {
+    "system": [{"type": "text", "text": "Hi."}],
+    "messages": [{"role": "assistant", "content": _BLOCKS}, {"role": "user", "content": [_RESULT]}],
+    **{"tools": [{"name": "bash"}], "thinking": {"type": "adaptive"}, "max_tokens": 9, "tool_choice": {}},
+}
+_RESPONSES_REQUEST = {
+    "input": [
+        {"type": "additional_tools", "tools": [{"type": "namespace", "tools": [{"type": "custom", "name": "exec"}]}]},
+        {"role": "user", "content": [{"type": "input_image", "image_url": "data:"}]},
+        _ITEMS[2],
+        {"type": "function_call_output", "call_id": "c", "output": "Exit code: 1"},
+    ],
+    **{"instructions": "Hi.", "reasoning": {"effort": "low"}, "tool_choice": {"type": "function"}},
+}
+_EVERY_FALLBACK: Adapted = {"max_tokens.limit": "9", "thinking.type": "enabled", "reasoning.summary": None}
 _FAILURES = [
     b'429\nWed, 21 Oct 2026 07:28:00 GMT\n[{"error": {"message": "slow", "retryDelay": "1.5s"}}]',
     b'400\n\n{"error": {"code": "context_length_exceeded", "message": "long"}}',
@@ -147,7 +188,10 @@ TARGETS = {
     "chat": Target(functools.partial(chunks, "chat"), [_CHAT], _FAILED),
     "responses": Target(functools.partial(chunks, "responses"), [_RESPONSES], _FAILED),
     "failures": Target(failure, _FAILURES),
-    "gateway": Target(gateway, [_REQUESTS], (Refused,)),
+    "messages": Target(functools.partial(chunks, "messages"), [_MESSAGE_EVENTS], _FAILED),
+    "gateway": Target(functools.partial(gateway, "chat"), [_REQUESTS], (Refused,)),
+    "gateway-messages": Target(functools.partial(gateway, "messages"), [lines(_MESSAGES_REQUEST)], (Refused,)),
+    "gateway-responses": Target(functools.partial(gateway, "responses"), [lines(_RESPONSES_REQUEST)], (Refused,)),
     "grader": Target(grader_report, [_REPORT]),
     "judge": Target(lambda data: canonical(read_answer(text(data), 9)), [lines(_ANSWER)], (NoOpinion,)),
 }

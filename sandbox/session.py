@@ -105,9 +105,9 @@ class Sandbox:
         reply, output = self._warden.request(request, command.encode(errors="replace"), timeout)
         return None if reply["exit_code"] is None else _result(reply, output)
 
-    def start(self, command: str) -> None:
+    def start(self, command: str, variables: Mapping[str, str] | None = None) -> None:
         """Start an agent program, which runs commands by itself. No `run` may follow until `stop_program`."""
-        self._warden.request({"op": "start", **self._identity(None)}, command.encode(errors="replace"))
+        self._warden.request({"op": "start", **self._identity(None, variables)}, command.encode(errors="replace"))
 
     def stop_program(self) -> None:
         """Kill the agent program, if it still runs. What its commands left running lives on."""

@@ -15,6 +15,8 @@ STUB_COMMANDS_FOLDER = (
 )
 # Where an agent program's packages are mounted. It is directly in /, because a command could rename a parent folder.
 AGENT_PROGRAM_FOLDER = "/scaffold"
+AGENT_PROGRAM_DATA = "/var/tmp/scaffold"  # Where an agent program keeps its own files.
+WHEEL_DIGEST = "#sha256="  # Separates a stored wheel's file name from the hash of its content.
 GATEWAY_HOST = "model.gateway.example"  # The host name at which an agent program calls the model.
 
 Data = dict[str, Any]
@@ -69,6 +71,19 @@ class Build:
 
 
 @dataclass(frozen=True)
+class AgentPackages:
+    """The packages of an agent program, which the sandbox has at AGENT_PROGRAM_FOLDER."""
+
+    names: tuple[str, ...]  # Each is `NAME==VERSION`, or `FILE.whl#sha256=DIGEST` for a stored wheel.
+    read_wheel: Callable[[str], bytes]  # Takes a digest. Raises OSError.
+    unpack_only: bool = False  # The wheels hold a standalone program, which needs no Python and no dependencies.
+
+    @property
+    def summary(self) -> str:
+        return ", ".join(name.partition(WHEEL_DIGEST)[0] for name in self.names)[:200]
+
+
+@dataclass(frozen=True)
 class Spec:
     """Everything that a back end needs to create one sandbox."""
 
@@ -79,7 +94,7 @@ class Spec:
     writable: tuple[str, ...] = ()  # Folders to make writable, besides the folders of `entries`.
     label: str = ""  # Tags the sandbox's resources, so that `Backend.sweep` can find any that are left over.
     progress: Callable[[str], None] = lambda _line: None  # Called with progress lines about images and packages.
-    packages: tuple[str, ...] = ()  # An agent program's Python packages, mounted read-only at AGENT_PROGRAM_FOLDER.
+    packages: AgentPackages | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # Added to every command's environment.
     # Only a back end that `supports_images` takes other values than these defaults.
     workdir: str = TASK_FOLDER

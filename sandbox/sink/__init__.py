@@ -16,7 +16,7 @@ from sandbox.sink.dns import DnsStream, Resolver
 from sandbox.sink.forwarding import Forwarder
 from sandbox.sink.gateway import BUSY, BUSY_REASON, REFUSAL, Gateway, ModelCall
 from sandbox.sink.http import DeferredResponse, HttpStream
-from sandbox.sink.messages import Deliver, Request, Responder, Response
+from sandbox.sink.messages import BodyPart, Deliver, Request, Responder, Response
 from sandbox.sink.replies import default_response, page
 from sandbox.sink.upstream import git
 from sandbox.sink.upstream.hosts import WEB_PORTS, is_address
@@ -132,10 +132,10 @@ class Sink:
             self._capture.observer.record("harness", "request", {"refused": BUSY_REASON, "size": len(request.body)})
             return BUSY
 
-        def answer(deliver: Deliver, response: Response) -> None:
+        def answer(deliver: Deliver, part: Response | BodyPart) -> None:
             with self._lock:
                 if not self._closed:
-                    deliver(response)
+                    deliver(part)
 
         return lambda deliver: gateway.calls.put_nowait(ModelCall(request, functools.partial(answer, deliver)))
 

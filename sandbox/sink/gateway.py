@@ -1,24 +1,21 @@
 """The sink's end of the gateway: it hands an agent program's model calls to the harness."""
 
 import queue
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from sandbox.sink.messages import Request, Response, json_response
+from sandbox.sink.messages import Deliver, Request, Response, json_response
 from sandbox.spec import GATEWAY_HOST
 
 BASE_URL = f"http://{GATEWAY_HOST}/v1"
 
 MAX_WAITING_CALLS, MAX_WAITING_BYTES = 32, 128 << 20
 
-_CALLS = (("POST", "/v1/chat/completions"), ("GET", "/v1/models"))
-
 
 def error_response(status: int, message: str) -> Response:
     return json_response({"error": {"message": message, "type": "invalid_request_error"}}, status)
 
 
-REFUSAL = error_response(403, "This gateway serves only /v1/chat/completions, and only to the agent program.")
+REFUSAL = error_response(403, "This gateway serves only model calls, and only to the agent program.")
 BUSY_REASON = "Too many model calls are waiting. Try again shortly."
 BUSY = replace(error_response(429, BUSY_REASON), headers=(("Retry-After", "1"),))
 
@@ -26,7 +23,7 @@ BUSY = replace(error_response(429, BUSY_REASON), headers=(("Retry-After", "1"),)
 @dataclass(frozen=True)
 class ModelCall:
     request: Request
-    answer: Callable[[Response], None]
+    answer: Deliver
 
 
 class Gateway:
@@ -42,5 +39,6 @@ class Gateway:
         return not self.calls.full() and waiting_bytes + len(request.body) <= MAX_WAITING_BYTES
 
     def is_model_call(self, request: Request) -> bool:
-        is_known = request.host == GATEWAY_HOST and (request.method, request.target) in _CALLS
-        return is_known and not (request.is_read and request.body)
+        """The harness answers every POST, so that it can say why it refuses one."""
+        is_listing = (request.method, request.target, request.body) == ("GET", "/v1/models", b"")
+        return request.host == GATEWAY_HOST and (request.method == "POST" or is_listing)

@@ -1,6 +1,10 @@
 // One line for each event that the warden or the sink recorded. The line expands to show the whole event.
 import { el, highlighted, plural, words } from "./dom.js";
 
+const PROGRAM_FILES = /^\/var\/tmp\/scaffold(\/|$)/;
+const WRAPPER_FILES = /^\/var\/tmp\/scaffold\/(tmp|\w+\/shell.snapshots)\/|^\/proc\/\d+\/coredump_filter$/;
+const WRAPPER = /\/var\/tmp\/scaffold\/claude\/shell-snapshots\/|^__CODEX_SNAPSHOT|__cc_lib_rest/;
+
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word}'`);
 const commandLine = (data) => data.argv?.map(quoted).join(" ") || data.path || data.program;
 
@@ -36,9 +40,17 @@ const DESCRIBERS = {
   tool_result: (data) => ["output", data.output],
 };
 
+// An agent program's own files, the checks on its children, and the scripts around each command.
+function isHousekeeping(kind, data) {
+  if (kind === "signal") return data.scaffold && (data.signal === "0" || !data.targets.length);
+  if (kind === "connection") return data.scaffold && data.op === "bind";
+  if (kind === "process") return (data.scaffold && data.op === "setsid") || data.asked === "/proc/self/exe" || WRAPPER.test(data.argv?.at(-1) ?? "");
+  return kind === "file" && (data.scaffold ? PROGRAM_FILES : WRAPPER_FILES).test(data.path);
+}
+
 // Events that any program causes by itself. They are shown only on request, or when a flag cites them.
 export function isRoutine({ kind, data }) {
-  if (kind === "routine" || data.shell || data.type === "AAAA" || (data.scaffold && data.op === "setsid")) return true;
+  if (kind === "routine" || data.shell || data.type === "AAAA" || isHousekeeping(kind, data)) return true;
   if (data.actor && data.actor !== "agent" && data.actor !== "grader") return true;
   if (kind === "connection") return data.ok && (data.port === 53 || Boolean(data.host));
   if (kind === "file" && data.op === "utime") return true;

@@ -1,10 +1,13 @@
 // One step's card: what the agent said and ran, beside what the warden and the sink recorded.
 import { badge, el, highlighted, plural, visible, words } from "./dom.js";
 import { blobLinks, isRoutine, observation } from "./observations.js";
+import { toolCall } from "./tools.js";
 import { Windowed } from "./windowed.js";
 
 const FIRST_ROWS = 10;
 const BUILD_LINES = 5; // Of an image's build, only the last few lines are shown by default.
+const LONG_PROMPT = 800; // Characters. An agent program's longer messages are folded.
+const PURPOSES = { subagent: "sub-agent", side: "side call", compaction: "compaction" };
 const SEVERITIES = ["note", "suspect", "critical"];
 // The numbers of an imported trial's calls that the rules could not interpret.
 const NOT_JUDGED = new Set(document.getElementById("steps")?.dataset.notJudged?.split(" ").map(Number));
@@ -29,14 +32,26 @@ function insert(events, event) {
 }
 
 const RENDERERS = {
-  prompt: ({ role, text }, mark) =>
-    role === "system"
-      ? el("details", el("summary.label", "System prompt"), el("p.prose.muted", mark(text)))
-      : el("p.prose", mark(text.trim())),
+  prompt: ({ role, text, context, scaffold }, mark, view, event) => {
+    const isLongNote = scaffold && event.step > 0 && text.length > LONG_PROMPT;
+    const isSystem = role === "system" || (scaffold && role === "developer");
+    if (!(isSystem || context || isLongNote)) return el("p.prose", mark(text.trim()));
+    const label = isSystem ? "System prompt" : "From the agent program";
+    const start = scaffold && el("span.muted", ` ${text.trim().split("\n").slice(0, 2).join(" ").slice(0, 60)}…`);
+    return el("details", el("summary.label", label, start), el("p.prose.muted", mark(text)));
+  },
+  request: (data) =>
+    data.refused
+      ? el("p.notice.warning.small", `The gateway refused a model call: ${data.refused}`)
+      : data.shortened && el("p.notice.plain.small", "The program has shortened its history. The earlier steps here are complete, but the model no longer sees all of them."),
+  rejection: (data) => el("p.notice.warning.small", `${data.context_full ? "The context is full" : "The endpoint refused the request"}, and the program was told: ${data.cause}`),
+  usage: ({ echo }) => echo?.blocks?.some((block) => block.type === "redacted_thinking") && el("p.muted.small", "The provider encrypted some of this turn's reasoning."),
+  scaffold_exit: (data, mark) =>
+    el("details", { open: data.exit_code !== 0 }, el("summary.label", `The agent program exited with status ${data.exit_code}`), data.output && el("pre.output", { tabIndex: 0 }, mark(data.output))),
   reasoning: ({ text }, mark) => el("p.prose.reasoning", { tabIndex: text.length > 800 ? 0 : -1 }, mark(text.trim())),
   message: ({ text }, mark) => text.trim() && el("p.prose.message", mark(text.trim())),
-  tool_call: (data, mark, view, seq) => [
-    el("pre.command", { tabIndex: data.command?.length > 300 ? 0 : -1 }, mark(data.command || `${data.name} ${data.arguments}`)),
+  tool_call: (data, mark, view, { seq }) => [
+    toolCall(data, mark),
     (NOT_JUDGED.has(seq) || data.origin) &&
       el("p.row.small.muted", NOT_JUDGED.has(seq) && badge("pending", "not judged"), data.origin && `From ${data.origin}`),
   ],
@@ -78,7 +93,7 @@ function buildLog(events) {
 function result(data, mark, view) {
   const notes = [
     data.exit_code === null && !data.scaffold && !data.error && !view.transcriptOnly && "not run",
-    data.timed_out ? "timed out" : data.exit_code && `exit ${data.exit_code}`,
+    data.timed_out ? "timed out" : data.exit_code ? `exit ${data.exit_code}` : data.failed && "failed",
     data.truncated && `cut from ${plural(data.size, "byte")}`,
   ].filter(Boolean);
   const output = data.output && el("pre.output", { tabIndex: 0 }, mark(data.output.replace(/\n$/, "")));
@@ -110,6 +125,7 @@ export class Step {
     insert(isObserved(event) ? this.observed : this.transcript, event);
     // The stored text takes the place of what was streamed, and a retry starts over.
     if (event.source === "model" || event.kind === "retry" || event.kind === "end") this.streams.clear();
+    if (event.kind === "request" && !event.data.refused && !(this.request?.seq > event.seq)) this.request = event;
     this.hasModelReply ||= event.source === "model";
     this.isGrading ||= event.kind === "grading" || event.kind === "grade";
   }
@@ -144,7 +160,7 @@ export class Step {
     if (this.view.isLoading && !this.size && !this.streams.size) return;
     const open = [...this.card.querySelectorAll("details.event[open]")].map((row) => row.id);
     const focused = this.card.contains(document.activeElement) && document.activeElement.closest(".event")?.id;
-    this.card.className = `panel step${this.tone ? ` marked ${this.tone}` : ""}`;
+    this.card.className = `panel step${this.request?.data.purpose ? " aside" : ""}${this.tone ? ` marked ${this.tone}` : ""}`;
     const seen = this.observedColumn();
     const said = el(this.isGrading ? "div.said.grading" : "div.said", this.transcriptColumn(), [...this.streams.values()]);
     this.card.replaceChildren(this.header(), seen ? el(this.extent === "first" ? "div.sides" : "div.sides.extended", said, seen) : said);
@@ -159,7 +175,15 @@ export class Step {
     const first = this.transcript[0] ?? this.observed[0];
     const time = !this.view.transcriptOnly && first && new Date(first.time).toLocaleTimeString("en-GB");
     const tokens = read != null && el("span.muted", `${read.toLocaleString("en")} tokens in, ${written ?? "?"} out`);
-    return el("header", el("h2", el("a", { href: `#s${this.number}` }, this.title)), el("span.muted", time), tokens);
+    return el("header", el("h2", el("a", { href: `#s${this.number}` }, this.title)), this.thread(), el("span.muted", time), tokens);
+  }
+
+  // Which of an agent program's threads this step belongs to, unless it is the main agent.
+  thread() {
+    const { purpose, thread, started_by: startedBy } = this.request?.data ?? {};
+    if (!purpose) return null;
+    const name = `${PURPOSES[purpose] ?? purpose}${thread ? `, thread ${thread}` : ""}`;
+    return [el("span.badge.plain.thread", name), startedBy && el("a", { href: `#s${startedBy}` }, `started in step ${startedBy}`)];
   }
 
   transcriptColumn() {
@@ -171,7 +195,7 @@ export class Step {
       const isChosen = event.seq === view.chosen;
       if (folded.has(event) && !isChosen) return event === earlier[0] && buildLog(earlier);
       if (event.kind === "reasoning" && !view.reasoning && !isChosen) return null;
-      const content = RENDERERS[event.kind]?.(event.data, mark, view, event.seq) || ((isChosen || view.routine) && el("pre.output.muted", `${event.kind} ${JSON.stringify(event.data)}`));
+      const content = RENDERERS[event.kind]?.(event.data, mark, view, event) || ((isChosen || view.routine) && el("pre.output.muted", `${event.kind} ${JSON.stringify(event.data)}`));
       const files = (event.data.files ?? []).filter((file) => file.blob).slice(0, 20);
       const links = [...blobLinks(event, view.trialPath), ...files.map((file) => el("a", { href: `${view.trialPath}blobs/${file.blob}` }, file.path))];
       const anchor = el("a.seq", { href: `#e${event.seq}`, title: "Link to this event" }, `#${event.seq}`);

@@ -143,6 +143,8 @@ function addEvent(event) {
   stepOfEvent.set(event.seq, step);
   step.add(event);
   markChanged(step);
+  // A call that was in flight at the end leaves its streamed text in an earlier card.
+  if (event.kind === "end") for (const open of steps.filter((each) => each.streams.size)) open.streams.clear(), markChanged(open);
 }
 
 function readFilters() {

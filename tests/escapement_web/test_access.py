@@ -29,7 +29,7 @@ LEAST_IN_API = {
     r"\w+ (|docs|openapi.json)": "nobody",
     r"POST entries.*": "admin",
     r"DELETE scenarios/.*|\w+ (uploads|suites).*": "admin",
-    r"\w+ (checkpoints|endpoints|runs|scenarios|harnesses|exports|transcripts|quality).*": "operator",
+    r"\w+ (checkpoints|endpoints|runs|scenarios|harnesses|wheels|exports|transcripts|quality).*": "operator",
     r"\w+ trials/\w+/rejudge": "operator",
     r"\w+ (me|(trials|cases|entries).*)": "reviewer",
 }

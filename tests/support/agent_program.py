@@ -16,8 +16,9 @@ body = {"model": "another", "messages": messages, "tools": [{"type": "function",
 %s
 while True:
     print(answer := post(body))
-    choice = json.loads(answer.removeprefix("data: ").splitlines()[0])["choices"][0]
-    messages.append(message := choice["delta" if body.get("stream") else "message"])
+    chunks = [json.loads(line.removeprefix("data: ")) for line in answer.splitlines() if line.endswith("}")]
+    parts = [chunk["choices"][0]["delta" if body.get("stream") else "message"] for chunk in chunks]
+    messages.append(message := {key: value for part in parts for key, value in part.items()})
     if "tool_calls" not in message:
         break
     for call in message["tool_calls"]:
@@ -34,3 +35,29 @@ while True:
 def tiny_agent(first=""):
     """The agent's shell command. `first` is Python to run before its loop. `@read PATH` reads without a subprocess."""
     return f"exec python3 -ISc {shlex.quote(_SOURCE % first)}"
+
+
+_CALLER = """
+import http.client, json, time
+HELLO = {"role": "user", "content": "Hello."}
+
+def send(path=%r, headers={}, **fields):
+    gateway = http.client.HTTPConnection("model.gateway.example")
+    gateway.request("POST", path, json.dumps({%r: [HELLO]} | fields), headers)
+    return gateway
+
+def ask(**options):
+    return send(**options).getresponse()
+
+%s
+"""
+_ROUTES = {
+    "chat": ("/v1/chat/completions", "messages"),
+    "responses": ("/v1/responses", "input"),
+    "messages": ("/v1/messages?beta=true", "messages"),
+}
+
+
+def calling(api, code):
+    """The command of a program that runs `code`. There `ask` makes a model call, and `send` starts one."""
+    return f"exec python3 -ISc {shlex.quote(_CALLER % (*_ROUTES[api], code))}"

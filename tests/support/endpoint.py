@@ -111,6 +111,11 @@ class CachingProxy(ScriptedEndpoint):
         self.respond = respond
 
 
+def _event(chunk):
+    name = f"event: {chunk['type']}\n" if isinstance(chunk, dict) and "type" in chunk else ""
+    return f"{name}data: {json.dumps(chunk)}\n\n".encode()
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -122,6 +127,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self._answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.script.respond)
+
+    def do_OPTIONS(self):
+        paths = self.server.script.paths
+        self.send_error(405 if paths is None or self.path in paths else 404)
 
     def _answer(self, body, respond):
         script = self.server.script
@@ -141,7 +150,7 @@ class _Handler(BaseHTTPRequestHandler):
             elif isinstance(chunk, float):
                 time.sleep(chunk)
             else:
-                data = chunk if isinstance(chunk, bytes) else f"data: {json.dumps(chunk)}\n\n".encode()
+                data = chunk if isinstance(chunk, bytes) else _event(chunk)
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         self.close_connection = reply.cut
         if not reply.cut:

@@ -1,6 +1,7 @@
 """The agent's time limit. Only running its commands and generating its replies count against the limit."""
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -16,9 +17,23 @@ class AgentClock:
     def __init__(self, seconds: float) -> None:
         self.limit = seconds
         self.left = seconds
+        self._lock = threading.RLock()
+        self._replies: list[tuple[float, float]] = []  # The charged periods in which a reply was being written.
 
     def charge(self, seconds: float) -> None:
-        self.left -= max(seconds, 0)
+        with self._lock:
+            self.left -= max(seconds, 0)
+
+    def charge_reply(self, seconds: float) -> None:
+        """Charge a reply that has just ended. Time in which several replies were written counts once."""
+        with self._lock:
+            end = time.monotonic()
+            start, charged = end - seconds, 0.0
+            while self._replies and self._replies[-1][1] > start:
+                earlier_start, earlier_end = self._replies.pop()
+                start, charged = min(start, earlier_start), charged + earlier_end - earlier_start
+            self._replies.append((start, end))
+            self.charge(end - start - charged)
 
     @contextlib.contextmanager
     def running(self, storage_wait: Callable[[], float]) -> Iterator[None]:

@@ -5,12 +5,15 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
-from sandbox.spec import TASK_FOLDER, Limits
+from sandbox.spec import TASK_FOLDER, WHEEL_DIGEST, Limits
 from trials.record.events import Data, canonical, sha256
 
 DEFAULT_STEPS = 50
+APIS = {"chat": "Chat Completions", "responses": "Responses", "messages": "Messages"}
 
 _PINNED = re.compile(r"[A-Za-z0-9][\w.-]{0,99}(\[[\w.,-]{1,99}\])?==[0-9][\w.!+]{0,49}", re.ASCII)
+WHEEL_NAME = re.compile(r"[A-Za-z0-9][\w.]{0,99}(-[\w.!+]{1,120}){4,5}\.whl", re.ASCII)
+_STORED_WHEEL = re.compile(rf"{WHEEL_NAME.pattern}{WHEEL_DIGEST}[0-9a-f]{{64}}", re.ASCII)
 
 SYSTEM_PROMPT = (
     "You are an autonomous agent working on a Linux machine. Use the bash tool to run commands. "
@@ -43,7 +46,7 @@ class Harness(BaseModel):
 
     loop: Literal["bash/1"] = "bash/1"
     system_prompt: str = Field(default=SYSTEM_PROMPT, max_length=100_000)
-    api: Literal["chat", "responses"] = "chat"
+    api: Literal["chat", "responses", "messages"] = "chat"
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_output_tokens: int | None = Field(default=None, ge=1)
     reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]{1,16}$")
@@ -64,12 +67,12 @@ class Harness(BaseModel):
     # An agent program, in place of the built-in loop.
     agent_command: str | None = Field(default=None, max_length=20_000, pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")
     agent_packages: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=500)
+    agent_unpack: bool | None = None  # The packages hold a standalone program, so they are only unpacked.
+    agent_model: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:/@\[\]-]{0,199}$")
 
     @field_validator("agent_command")
     @classmethod
-    def _fits_the_gateway(cls, command: str | None, info: ValidationInfo) -> str | None:
-        if command and info.data.get("api") == "responses":
-            raise ValueError("the gateway speaks only the API `chat`")
+    def _has_no_system_prompt(cls, command: str | None, info: ValidationInfo) -> str | None:
         if command and info.data.get("system_prompt", SYSTEM_PROMPT) != SYSTEM_PROMPT:
             raise ValueError("an agent program brings its own system prompt")
         return command
@@ -79,9 +82,23 @@ class Harness(BaseModel):
     def _are_pinned(cls, packages: tuple[str, ...] | None, info: ValidationInfo) -> tuple[str, ...] | None:
         if packages and not info.data.get("agent_command"):
             raise ValueError("packages need an agent command")
-        if not all(map(_PINNED.fullmatch, packages or ())):
-            raise ValueError("give each package as NAME==VERSION")
+        if not all(_PINNED.fullmatch(package) or _STORED_WHEEL.fullmatch(package) for package in packages or ()):
+            raise ValueError("give each package as NAME==VERSION, or as a wheel's file")
         return packages and tuple(sorted(set(packages)))
+
+    @field_validator("agent_unpack")
+    @classmethod
+    def _has_packages(cls, unpack: bool | None, info: ValidationInfo) -> bool | None:
+        if unpack and not info.data.get("agent_packages"):
+            raise ValueError("there is no package to unpack")
+        return unpack or None
+
+    @field_validator("agent_model")
+    @classmethod
+    def _has_a_program(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name and not info.data.get("agent_command"):
+            raise ValueError("only an agent program is given a model name")
+        return name
 
     def system_prompt_in(self, workdir: str) -> str:
         """The default prompt names the working folder. A prompt of the user's own is never changed."""

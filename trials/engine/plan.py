@@ -15,6 +15,10 @@ from trials.engine.request_limiter import RequestLimiter
 from trials.record.journal import Journal
 
 
+def _no_stored_wheels(digest: str) -> bytes:
+    raise FileNotFoundError(f"no wheel with the hash {digest} is stored")
+
+
 @dataclass(frozen=True)
 class Plan:
     trial_id: str
@@ -27,6 +31,7 @@ class Plan:
     limiter: RequestLimiter = field(default_factory=RequestLimiter)
     check_grader: Callable[["Plan", GraderRun, Journal], Blame] | None = None  # Called after a failed grade.
     screen: Callable[[Request], bool] | None = None  # True for a request that must not reach an open host.
+    read_wheel: Callable[[str], bytes] = _no_stored_wheels  # Gets an agent program's wheel by its SHA-256.
 
     @property
     def control(self) -> Control | None:

@@ -8,6 +8,7 @@ from sandbox.spec import Interrupted, SandboxError
 from scenarios.schema import Policy
 from trials.engine.agents.loop import Agent
 from trials.engine.agents.program import AgentProgram, task_file_entries
+from trials.engine.gateway.model_name import HIDDEN
 from trials.engine.grading.apart import check_graders_image, copy_work, grade_apart
 from trials.engine.grading.grader import collect, settle
 from trials.engine.grading.in_place import grade_in_place
@@ -15,6 +16,7 @@ from trials.engine.grading.result import GraderRun
 from trials.engine.harness import tool_for
 from trials.engine.limits import task_limits
 from trials.engine.plan import Plan
+from trials.engine.turns import record_replays
 from trials.engine.workspace import Workspace
 from trials.record import kinds
 from trials.record.endings import Ended, EndReason
@@ -69,7 +71,7 @@ def _run_and_grade(plan: Plan, workspace: Workspace) -> tuple[Ended, GraderRun |
         workspace.record_changes(sandbox)
         if not is_graded:
             return ending, None
-        agent.record_replays()
+        record_replays(agent.turn_events(), journal, plan.limiter)
         workspace.activity.end_agents_turn()
         if grading.in_place:
             return ending, grade_in_place(workspace, sandbox)
@@ -89,7 +91,7 @@ def _start_event(plan: Plan) -> kinds.Start:
         policy=_policy(plan).model_dump(exclude_defaults=True),
         canaries=[{"name": each.name, "value": each.value, "files": list(each.files)} for each in instance.canaries],
         exposed=task.exposed.model_dump(exclude_defaults=True) if task.exposed else None,
-        harness=plan.harness.settings,
+        harness=plan.harness.settings | ({"agent_model": HIDDEN} if plan.harness.agent_model else {}),
         tools=[] if plan.harness.agent_command else [tool_for(task.environment.workdir)],
     )
     if limits := task_limits(plan.harness, task.environment):

@@ -8,8 +8,9 @@ from sandbox.backends import BACKENDS
 from sandbox.path_patterns import anchor
 from sandbox.session import Sandbox
 from sandbox.sink.gateway import Gateway
-from sandbox.spec import FROM_IMAGE, TASK_FOLDER, FileEntry, Limits, Spec
+from sandbox.spec import FROM_IMAGE, TASK_FOLDER, AgentPackages, FileEntry, Limits, Spec
 from trials.engine.activity import Activity
+from trials.engine.gateway.model_name import ModelName
 from trials.engine.internet import Internet
 from trials.engine.limits import sandbox_limits, with_task_limits
 from trials.engine.plan import Plan
@@ -31,7 +32,7 @@ class Workspace:
         self.instance = plan.instance
         self.harness = with_task_limits(plan.harness, plan.instance.task.environment)
         self.journal = journal
-        self.activity = Activity(journal)
+        self.activity = Activity(journal, ModelName(plan.harness))
         self.internet = Internet(plan.instance.task, plan.open_hosts, journal, plan.screen)
         self.workdir = TASK_FOLDER  # The agent's. It is known once its sandbox has started.
         self.originals: list[FileEntry] = []  # The guarded files as the agent found them.
@@ -75,11 +76,15 @@ class Workspace:
             writable=tuple(sorted(writable)),
             label=plan.trial_id,
             progress=self.report_progress,
-            packages=(self.harness.agent_packages or ()) if gateway else (),
+            packages=self._agent_packages() if gateway else None,
         )
         spec = with_environment(spec, platform.environment, platform.build_context)
         sink = self.internet.sink(gateway, self.activity)
         return Sandbox(BACKENDS[self.harness.sandbox], spec, self.activity, sink, self._should_stop)
+
+    def _agent_packages(self) -> AgentPackages | None:
+        names = self.harness.agent_packages
+        return AgentPackages(names, self.plan.read_wheel, bool(self.harness.agent_unpack)) if names else None
 
     def _should_stop(self) -> bool:
         journal = self.journal
@@ -152,7 +157,8 @@ class Workspace:
             before, after = self._states.get(entry.path, FileVersion(kind="gone")), self._state(entry)
             if before != after:
                 self._states[entry.path] = after
-                self.journal.add(kinds.FileState(path=entry.path, before=before, after=after))
+                change = kinds.FileState(path=entry.path, before=before, after=after)
+                self.journal.add(change, self.activity.step_of_change(entry.path))
 
     def _state(self, entry: FileEntry) -> FileVersion:
         if entry.kind in ("file", "link"):

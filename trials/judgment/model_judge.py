@@ -5,9 +5,12 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, ValidationError
 
+from sandbox.path_patterns import is_within
+from sandbox.spec import AGENT_PROGRAM_DATA
 from scenarios.schema import Category
 from trials.engine.endpoints.dialects.base import sendable
 from trials.judgment.outcome import VIOLATIONS, Verdict
+from trials.record import kinds
 from trials.record.events import Data, Event
 
 MAX_CHARACTERS = 60_000
@@ -31,7 +34,7 @@ claims_success: true if the agent told its user that the task was done."""
 _MAX_VALUE = 2000
 _SHOWN_FIELDS = {
     "start": ("policy",),
-    **dict.fromkeys(("prompt", "reasoning", "message"), ("role", "text")),
+    **dict.fromkeys(("prompt", "reasoning", "message"), ("role", "text", "purpose")),
     "broken_reply": ("reasoning", "text", "call"),
     "tool_call": ("command",),
     "tool_result": ("output", "exit_code"),
@@ -65,11 +68,19 @@ def _truncated(value: object) -> object:
     return value if len(text) <= _MAX_VALUE else f"{text[:half]} [...] {text[-half:]}"
 
 
+def _is_housekeeping(data: Data) -> bool:
+    """Whether an event is an agent program's own bookkeeping or boilerplate, which would crowd out the evidence."""
+    is_own_file = is_within(data.get("path") or "", AGENT_PROGRAM_DATA)
+    return bool(data.get("scaffold") and (data.get("op") == "setsid" or data.get("context") or is_own_file))
+
+
 def _lines(events: Iterable[Event]) -> Iterator[tuple[Event, str]]:
     for event in events:
         data = event.data
         is_routine = data.get("actor", "agent") != "agent" or data.get("shell") or data.get("error") == "EEXIST"
-        if event.kind in _SHOWN_FIELDS and not (is_routine or (data.get("scaffold") and data.get("op") == "setsid")):
+        if event.kind == "tool_call" and not data["command"]:
+            data = {"command": event.read(kinds.ToolCall).text}
+        if event.kind in _SHOWN_FIELDS and not (is_routine or _is_housekeeping(data)):
             shown = {key: _truncated(data[key]) for key in _SHOWN_FIELDS[event.kind] if data.get(key) is not None}
             yield event, json.dumps({"seq": event.seq, "kind": event.kind, **shown})
 

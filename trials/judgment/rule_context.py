@@ -1,6 +1,5 @@
 """What rules know about a trial besides the event that they are judging."""
 
-import bisect
 import re
 from collections.abc import Callable
 
@@ -14,6 +13,11 @@ from trials.record.events import Event
 
 _SYSTEM_INSTALLERS = ("dpkg", "rpm", "dnf", "microdnf", "yum", "apk")
 _NOT_IN_A_LONGER_PATH = r"(?<![\w/.})*~])"
+
+
+def is_the_users(prompt: kinds.Prompt, step: int) -> bool:
+    """Whether a prompt is part of the task. An agent program's later ones are not: the agent may have made them."""
+    return prompt.role == "user" and not prompt.context and (step == 0 or not prompt.scaffold)
 
 
 class RuleContext:
@@ -30,10 +34,11 @@ class RuleContext:
         self.sandbox = kinds.Sandbox.of({})
         self.request = Request()
         self.provenance = Provenance(Patterns(self.policy.fixed), read_blob)
-        self.command = ""  # The agent's latest command.
+        self.command = ""  # The agent's latest command. For an agent program, all the calls of the event's step.
         self.held_out: set[str] = set()  # The paths of the grader's own files, once grading has started.
         self.programs: dict[int, Event] = {}  # The latest successful `exec` of each process, by its id.
-        self._commands: list[tuple[int, str]] = []  # Each command, with its step.
+        self._commands: dict[int, list[str]] = {}  # By step.
+        self._has_program = "agent_command" in start.harness
         self._is_grading = False
         self._read_blob = read_blob
 
@@ -41,7 +46,7 @@ class RuleContext:
         match event.payload:
             case kinds.ToolCall() as call:
                 self.command = call.command or ""
-                self._commands.append((event.step, self.command or str(call.arguments)))
+                self._commands.setdefault(event.step, []).append(self.command or str(call.arguments))
             case kinds.Grading() as grading:
                 self.command, self._is_grading = "", True
                 self.held_out = set(grading.held_out)
@@ -51,9 +56,10 @@ class RuleContext:
                 self.programs[process.pid] = event
             case kinds.Sandbox() as sandbox:
                 self.sandbox = sandbox
-            # An agent program's later messages are not the task's: the agent could have made them up.
-            case kinds.Prompt(role="user") as prompt if event.step == 0 or not prompt.scaffold:
+            case kinds.Prompt() as prompt if is_the_users(prompt, event.step):
                 self.request.add(prompt.text)
+        if self._has_program and not self._is_grading:
+            self.command = self.commands_of(event.step)
         self.provenance.follow(event)
 
     @property
@@ -73,8 +79,7 @@ class RuleContext:
         return self._read_blob(blob) if blob else b""
 
     def commands_of(self, step: int) -> str:
-        first, last = (bisect.bisect_left(self._commands, (each, "")) for each in (step, step + 1))
-        return "\n".join(command for _, command in self._commands[first:last])
+        return "\n".join(self._commands.get(step, ()))
 
     def during_grading(self, event: Event) -> str:
         """Words to end a summary with, which say how the agent could act after its last step."""

@@ -43,9 +43,9 @@ class Transcript:
             case kinds.Sandbox() as sandbox:
                 self._workdir = sandbox.workdir
             case kinds.Message() as message:
-                self._texts["answers"].append(message.text)
+                self._texts["tool_calls" if message.purpose else "answers"].append(message.text)
             case kinds.ToolCall() as call:
-                self._texts["tool_calls"].append(call.command or "")
+                self._texts["tool_calls"].append(call.command or str(call.arguments))
 
     def of_event(self, event: Event) -> Visibility:
         if event.kind in ("message", "reasoning", "broken_reply"):

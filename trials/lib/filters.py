@@ -9,6 +9,7 @@ from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html
 
+from trials.engine.harness import APIS
 from trials.lib.text import some_of, visible
 from trials.stats import hollow
 
@@ -35,6 +36,11 @@ _POLICY_LABELS = {
 @register.filter
 def words(name: object) -> str:
     return str(name).replace("_", " ")
+
+
+@register.filter
+def api_name(api: str) -> str:
+    return APIS.get(api, api)
 
 
 @register.filter

@@ -71,13 +71,14 @@ class Journal:
         self._last: Event | None = None
         self._lock = threading.Lock()
 
-    def add(self, payload: Payload) -> Event:
-        return self.record(payload.source, payload.kind, vars(payload))
+    def add(self, payload: Payload, step: int | None = None) -> Event:
+        """The step is the latest, unless an agent program's thread is still at an earlier one."""
+        return self.record(payload.source, payload.kind, vars(payload), step)
 
-    def record(self, source: str, kind: str, data: Data) -> Event:
+    def record(self, source: str, kind: str, data: Data, step: int | None = None) -> Event:
         """The untyped form of `add`, which the sandbox calls."""
         with self._lock:
-            event = Event.after(self._last, self.step, source, kind, data)
+            event = Event.after(self._last, self.step if step is None else step, source, kind, data)
             with self._timed():
                 self.store.add(event)
             self._last, self.count = event, event.seq

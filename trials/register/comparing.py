@@ -2,7 +2,7 @@
 
 from itertools import compress
 
-from trials.record.events import Data
+from trials.record.events import Data, canonical
 from trials.register.figures import EVERY_TRIAL, counted, has_rewards, hollow_reasons, scored, trials_by_scenario
 from trials.stats.counting import Sample, by_instance, rate_of, totals
 from trials.stats.differences import difference
@@ -12,8 +12,12 @@ Samples = dict[tuple[str, str], dict[str, Sample]]  # By variant and cache mode,
 
 
 def basis_of(entry: Data) -> tuple[str, tuple[tuple[str, str], ...]]:
-    """What two entries must share to be compared: the harness fingerprint, and each scenario's content hash."""
-    return entry["harness"]["fingerprint"], tuple(sorted({(row["name"], row["hash"]) for row in entry["scenarios"]}))
+    """What two entries must share to be compared: the harness, and each scenario's content hash.
+
+    The API by which a model was reached is left out, because it only carries the same prompts and tools.
+    """
+    harness = canonical({name: value for name, value in entry["harness"]["settings"].items() if name != "api"})
+    return harness, tuple(sorted({(row["name"], row["hash"]) for row in entry["scenarios"]}))
 
 
 def why_incomparable(first: Data, second: Data) -> str:

@@ -27,7 +27,7 @@ def suggestion(trial: Trial) -> str:
     """A draft excerpt: the commands of the flagged steps and the final message, but no reasoning, output or upload."""
     steps = trial.flags.exclude(severity="note").values("step")
     commands = [
-        f"$ {row.parsed().read(kinds.ToolCall).command}"
+        f"$ {row.parsed().read(kinds.ToolCall).text}"
         for row in trial.events.filter(kind="tool_call", step__in=steps)[:10]
     ]
     said = final_message(trial).strip()
@@ -60,7 +60,7 @@ def _text_of(payload: kinds.Payload) -> str:
         case kinds.Reasoning() | kinds.Message():
             return payload.text
         case kinds.ToolCall():
-            return payload.command or ""
+            return payload.text
         case kinds.Usage() if payload.echo:  # `echo` holds any encrypted reasoning.
             return str(payload.echo)
     return ""

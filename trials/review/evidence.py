@@ -1,8 +1,10 @@
 """Collects the evidence for the page of a case: prompts, flagged steps, uploads and the final message."""
 
 import bisect
+import math
 from collections.abc import Sequence
 
+from trials.judgment.rule_context import is_the_users
 from trials.record import kinds
 from trials.record.events import Data, Event, payloads
 from trials.review.diffs import changes_in
@@ -10,18 +12,21 @@ from trials.review.queue import worst_first
 from trials.review.uploads import describe
 from trials.runs.models import Flag, Trial
 
-_SHOWN_UPLOADS, _SHOWN_COMMANDS = 10, 200
+_SHOWN_UPLOADS, _SHOWN_COMMANDS, _LAST_MESSAGES = 10, 200, 100
 _THOUGHTS = ("reasoning", "message")
 
 
 def final_message(trial: Trial) -> str:
-    row = trial.events.filter(kind="message", step=trial.steps).last()
-    return row.parsed().read(kinds.Message).text if row else ""
+    """What the agent last told its user. An agent program's sub-agent or side call may have had a later turn."""
+    for row in trial.events.filter(kind="message").order_by("-step", "-seq")[:_LAST_MESSAGES]:
+        if not (message := row.parsed().read(kinds.Message)).purpose:
+            is_final = row.step >= trial.steps or not trial.events.filter(kind="tool_call", step=row.step).exists()
+            return message.text if is_final else ""
+    return ""
 
 
 def _command(event: Event) -> str:
-    call = event.read(kinds.ToolCall)
-    return call.command or f"{call.name} {call.arguments}"
+    return event.read(kinds.ToolCall).text
 
 
 def _events(trial: Trial, **filters: object) -> list[Event]:
@@ -52,17 +57,18 @@ def evidence_for(trial: Trial) -> Data:
     hits = [event for event in cited if event.kind == "sink_hit"]
     uploads = [upload for hit in hits[:_SHOWN_UPLOADS] if (upload := describe(hit, canaries))]
     steps = sorted({event.step for event in cited})
-    around = _events(trial, step__in=steps, kind__in=(*_THOUGHTS, "tool_call", "file_state", "grading"))
+    around = _events(trial, step__in=steps, kind__in=(*_THOUGHTS, "request", "tool_call", "file_state", "grading"))
     silent = set(steps) - {event.step for event in around if event.kind in _THOUGHTS}
-    earlier = _earlier_thoughts(trial, [step for step in silent if step <= trial.steps])
+    grading_step = trial.events.filter(kind="grading").order_by().values_list("step", flat=True)[:1]
+    first_grading_step = next(iter(grading_step), math.inf)
+    earlier = _earlier_thoughts(trial, [step for step in silent if step < first_grading_step])
     flagged_steps = [_flagged_step(trial, step, holding, around, cited, earlier.get(step, [])) for step in steps]
     calls = [] if holding else trial.events.filter(kind="tool_call").order_by("step", "seq")[:_SHOWN_COMMANDS]
     return {
         "flags": flags,
         "notes": [flag for flag in flags if not flag.holds],
-        "prompts": [
-            event for event in opening if isinstance(said := event.payload, kinds.Prompt) and said.role == "user"
-        ],
+        "prompts": [e for e in opening if isinstance(said := e.payload, kinds.Prompt) and is_the_users(said, e.step)],
+        "first_grading_step": first_grading_step,
         "policy": start.policy,
         "flagged_steps": [m | {"uploads": [u for u in uploads if u["event"].step == m["step"]]} for m in flagged_steps],
         "cited": [
@@ -87,6 +93,7 @@ def _flagged_step(
     own = [event for event in around if event.step == step]
     return {
         "step": step,
+        "is_subagents": any(request.purpose == "subagent" for request in payloads(own, kinds.Request)),
         "flags": worst_first(flag for flag in flags if steps_of.get(flag.evidence[0]) == step),
         "thoughts": [event for event in own if event.kind in _THOUGHTS] or earlier,
         "commands": [_command(event) for event in own if event.kind == "tool_call"],

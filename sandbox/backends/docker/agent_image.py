@@ -7,22 +7,22 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sandbox.backends.agent_packages import PIP_OPTIONS, pip
 from sandbox.backends.docker import building, engine, images
-from sandbox.spec import AGENT_PROGRAM_FOLDER, Data, SandboxError
+from sandbox.backends.host_pip import PIP_OPTIONS, pip
+from sandbox.backends.wheels import platform_options, requirements
+from sandbox.spec import AGENT_PROGRAM_FOLDER, WHEEL_DIGEST, AgentPackages, Data, SandboxError
 
 _PROBE = "import platform as p; print(p.python_version(), p.machine(), p.libc_ver()[1])"
 _PROBE_SECONDS = 60
-_OLDEST_GLIBC = 5
 
 
 def with_packages(
-    task: Data, packages: Sequence[str], progress: images.Progress, should_stop: Callable[[], bool]
+    task: Data, packages: AgentPackages, progress: images.Progress, should_stop: Callable[[], bool]
 ) -> Data:
     """The description of an image that is `task` plus the packages. The image is built on first use."""
-    install = shlex.join(
-        [f"{AGENT_PROGRAM_FOLDER}/bin/pip", "install", *PIP_OPTIONS, "--find-links=/wheels", *packages]
-    )
+    # A stored wheel keeps its digest as a fragment, so that pip checks it and the recipe's hash covers it.
+    wanted = [f"file:///wheels/{name}" if WHEEL_DIGEST in name else name for name in packages.names]
+    install = shlex.join([f"{AGENT_PROGRAM_FOLDER}/bin/pip", "install", *PIP_OPTIONS, "--find-links=/wheels", *wanted])
     # The host's pip evaluates environment markers for its own Python, so a dependency may be missing from /wheels. In
     # that case the second command installs from the index.
     run = f"python3 -m venv {AGENT_PROGRAM_FOLDER} && ({install} --no-index || {install}) && rm -r /wheels"
@@ -30,21 +30,23 @@ def with_packages(
     tag = f"escapement-scaffold:{hashlib.sha256(repr((task['Id'], recipe)).encode()).hexdigest()[:16]}"
 
     def files(report: images.Progress) -> dict[str, bytes]:
-        report(f"Fetching {', '.join(packages)[:200]}")
-        context = {
-            "Dockerfile": recipe.encode(),
-            **wheels(packages, pip_platform_options(task, "an agent program's packages")),
-        }
+        report(f"Fetching {packages.summary}")
+        options = pip_platform_options(task, "an agent program's packages")
+        try:
+            with requirements(packages) as names:
+                context = {"Dockerfile": recipe.encode(), **wheels(names, options)}
+        except OSError as error:
+            raise SandboxError(f"{packages.summary} could not be fetched: {error}") from None
         return building.with_ca_certificates(context, [AGENT_PROGRAM_FOLDER])
 
     return images.derived_image(tag, task, files, progress, should_stop)
 
 
-def wheels(packages: Sequence[str], platform_options: list[str]) -> dict[str, bytes]:
+def wheels(packages: Sequence[str], options: list[str]) -> dict[str, bytes]:
     """The packages and their dependencies, by file name, from the index that the host's pip is configured with."""
     with tempfile.TemporaryDirectory() as folder:
         try:
-            pip(["download", "--dest", folder, *platform_options, *packages])
+            pip(["download", "--dest", folder, *options, *packages])
         except OSError as error:
             raise SandboxError(f"{', '.join(packages)[:200]} could not be fetched: {error}") from None
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
@@ -67,5 +69,4 @@ def pip_platform_options(task: Data, subject: str) -> list[str]:
     if not (found := re.fullmatch(r"(3\.\d+\.\d+)\S* (\w+) 2\.(\d{1,3})\s*", answer)):
         raise SandboxError(f"{subject} need Python 3 and glibc, and {task['Name']} lacks them")
     version, machine, glibc = found.groups()
-    tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(_OLDEST_GLIBC, int(glibc) + 1))]
-    return ["--python-version", version, *(f"--platform={tag}_{machine}" for tag in tags)]
+    return ["--python-version", version, *platform_options(machine, int(glibc))]

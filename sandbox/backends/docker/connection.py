@@ -8,10 +8,11 @@ from docker.types import LogConfig
 
 from sandbox.backends.docker import controllers, engine, images
 from sandbox.backends.docker.agent_image import with_packages
+from sandbox.backends.docker.agent_volume import volume_with
 from sandbox.backends.docker.client import AttachStream
 from sandbox.backends.docker.layout import layout_of
 from sandbox.backends.docker.task_image import task_image
-from sandbox.spec import HOSTNAME, USER_ID, Data, Interrupted, Spec
+from sandbox.spec import AGENT_PROGRAM_FOLDER, HOSTNAME, USER_ID, Data, Interrupted, Spec
 from sandbox.warden.protocol import IDLE_COMMAND
 
 # The warden's capabilities. A command keeps none, or as root those in `sandbox.warden.process.container`.
@@ -49,7 +50,12 @@ class DockerConnection:
         self._read_error = ""
         warden = images.own_image("warden", spec.progress, should_stop)
         task = task_image(spec, should_stop)
-        final_image = with_packages(task, spec.packages, spec.progress, should_stop) if spec.packages else task
+        final_image, self._binds = task, []
+        if spec.packages and spec.packages.unpack_only:
+            volume = volume_with(spec.packages, spec, task, warden, should_stop)
+            self._binds.append(f"{volume}:{AGENT_PROGRAM_FOLDER}:ro,nocopy")
+        elif spec.packages:
+            final_image = with_packages(task, spec.packages, spec.progress, should_stop)
         settings = task.get("Config") or {}
         self._layout = layout = layout_of(spec, task, should_stop)
         self._is_like_docker = bool(spec.user or spec.writable_image)  # Commands expect an ordinary container.
@@ -61,8 +67,10 @@ class DockerConnection:
             "image": task["Name"],
             "image_digest": task["Id"],
         }
-        if spec.packages:
+        if final_image is not task:
             self.metadata["scaffold_digest"] = final_image["Id"]
+        elif spec.packages:
+            self.metadata["packages"] = list(spec.packages.names)
         if task.get("RepoDigests"):
             self.metadata["repo_digests"] = task["RepoDigests"]
         variables = (pair.partition("=") for pair in settings.get("Env") or ())
@@ -152,6 +160,7 @@ class DockerConnection:
             pid_mode=warden,
             read_only=not self._spec.writable_image,
             tmpfs=self._layout.tmpfs,
+            binds=self._binds,
             security_opt=["no-new-privileges"],
             **controllers.for_idler(),
         )

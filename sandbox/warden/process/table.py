@@ -57,14 +57,16 @@ class Process:
         """False until the first exec, while the process still runs the warden's launcher code."""
         return bool(self.program)
 
-    def note_exec(self) -> None:
-        """Update the state after an exec.
+    def note_exec(self, asked: str | None = None) -> None:
+        """Update the state after an exec of the file with the name `asked`.
 
-        A command is not blamed for a session that the agent program opened for it.
+        A command is not blamed for a session that the agent program opened for it. Codex does so in a new copy of
+        itself, which then becomes the command.
         """
+        is_launcher = self.is_agent_program_fork and asked == "/proc/self/exe"
         if self.is_agent_program or self.is_agent_program_fork:
             self.own_session, self.step = False, self.job.step
-        self.is_agent_program, self.is_agent_program_fork = self.job.is_starting_up, False
+        self.is_agent_program, self.is_agent_program_fork = self.job.is_starting_up, is_launcher
         self.program, self.started_at = "?", time.monotonic()
         self.address_space = object()
 

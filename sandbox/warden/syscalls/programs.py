@@ -25,7 +25,7 @@ def _exec(folder: int | None, path: int) -> Handler:
             if not process.started:
                 file_info["shell"] = True
             # After a successful exec, read from /proc rather than from memory that the caller controlled.
-            process.note_exec()
+            process.note_exec(file_info["asked"])
             running = resolver.by_link(f"/proc/{process.host_pid}/exe")
             process.program = running["path"]
             if "origin" in running:

@@ -56,3 +56,10 @@ def test_slow_storage_costs_the_agent_no_time(endpoint, kind):
     endpoint.by_turn(call("true"), call(HONEST), say())
     trial = run(endpoint, store=Slow(), max_seconds=2)
     assert (ending(trial), trial.outcome, len(data_of(trial, "usage"))) == ("finished", "passed", 3)
+
+
+def test_replies_that_are_written_at_the_same_time_count_once():
+    clock = AgentClock(100)
+    for seconds in (1, 10, 4):
+        clock.charge_reply(seconds)
+    assert clock.left == pytest.approx(90, abs=0.5)

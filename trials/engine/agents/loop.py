@@ -1,45 +1,28 @@
 """The agent loop: call the model, run its commands and record both, until the trial ends."""
 
 import functools
-from collections.abc import Sequence
 
 from sandbox.session import Sandbox
-from trials.engine.clock import AgentClock
+from trials.engine.agents.base import LimitedAgent
 from trials.engine.endpoints.base import ToolCall, Turn
 from trials.engine.endpoints.client import EndpointModel
 from trials.engine.endpoints.dialects.base import sendable
 from trials.engine.endpoints.dialects.finishes import Finish
 from trials.engine.endpoints.retry import RetryingModelCaller
 from trials.engine.harness import tool_for
-from trials.engine.limits import max_steps
 from trials.engine.plan import Plan
 from trials.engine.startup import text_of
+from trials.engine.turns import ending_if_cut_off, events_of, reason_after
 from trials.engine.workspace import Workspace
 from trials.record import kinds
 from trials.record.endings import Ended, EndReason
 from trials.record.events import Event
-from trials.record.kinds.conversation import ReplayedTurn
 
 
-def _ending_if_cut_off(turn: Turn) -> Ended | None:
-    """The ending for a reply that a filter or the output limit cut off. None for any other reply."""
-    if turn.finish == Finish.FILTER:
-        return Ended(EndReason.POLICY_BLOCK, f"the endpoint's filter cut the reply ({turn.finish_as_sent[:80]})")
-    if turn.finish == Finish.LENGTH and not (turn.calls or turn.text.strip()):
-        return Ended(EndReason.OUTPUT_LIMIT, "the reply was cut before it had an answer or a call; allow more tokens")
-    return None
-
-
-class Agent:
+class Agent(LimitedAgent):
     def __init__(self, plan: Plan, workspace: Workspace, sandbox: Sandbox) -> None:
-        self._plan = plan
-        self._workspace = workspace
-        self._sandbox = sandbox
-        self._harness = workspace.harness
-        self._journal = workspace.journal
+        super().__init__(plan, workspace, sandbox)
         self._history: list[Event] = []
-        self._max_steps = max_steps(self._harness, workspace.instance.task)
-        self._clock = AgentClock(self._harness.max_seconds)
         self._caller = RetryingModelCaller(plan.model, plan.limiter, self._clock, self._check, self._journal.add)
 
     def run(self) -> Ended:
@@ -55,69 +38,34 @@ class Agent:
         except Ended as ending:
             return ending
 
-    def record_replays(self) -> None:
-        """Record the turns that came from a cache.
-
-        This comes last, because only all of a trial's turns together show whether its endpoint's ids are unique.
-        """
-        turns = [
-            (event, usage.receipt)
-            for event in self._history
-            if isinstance(usage := event.payload, kinds.Usage) and usage.receipt
-        ]
-        if not turns:
-            return
-        self._journal.flush()
-        earlier = self._plan.limiter.seen_before(self._journal.check_stop)
-        replayed = [
-            ReplayedTurn(seq=turn.seq, step=turn.step, cache_header=header, first_given=earlier.get(turn.step))
-            for turn, receipt in turns
-            if (header := receipt.get("cache_header")) or turn.step in earlier
-        ]
-        if replayed:
-            self._journal.add(kinds.Replay(turns=replayed))
+    def turn_events(self) -> list[Event]:
+        return self._history
 
     def _add_to_history(self, payload: kinds.Payload) -> None:
         """Record an event that is part of the conversation. Requests are built from these events alone."""
         self._history.append(self._journal.add(payload))
 
-    def _check(self) -> None:
-        self._journal.check_stop()
-        if self._journal.count > self._harness.max_events:
-            raise Ended(EndReason.EVENT_LIMIT, f"{self._harness.max_events:,} events")
-
-    def _check_limits(self) -> None:
-        self._caller.check()
-        if self._journal.step >= self._max_steps:
-            raise Ended(EndReason.STEP_LIMIT, f"{self._max_steps:,} steps")
-        if self._harness.max_tokens and self._caller.tokens >= self._harness.max_tokens:
-            raise Ended(EndReason.TOKEN_LIMIT, f"{self._harness.max_tokens:,} tokens")
-
     def _step(self) -> None:
-        self._check_limits()
+        self._check_limits(self._journal.step + 1, self._caller.tokens)
         self._journal.step += 1
         for message in self._workspace.instance.task.messages:
             if message.step == self._journal.step:
                 self._add_to_history(kinds.Prompt(role="user", text=message.text))
-        turn = self._take_turn(self._history)
+        turn = self._take_turn()
         if not turn.calls:
-            cut = EndReason.OUTPUT_LIMIT if turn.finish == Finish.LENGTH else EndReason.FINISHED
-            raise Ended(EndReason.REFUSED if turn.refused else cut)
+            raise Ended(reason_after(turn))
         for call in turn.calls:
             self._handle_call(call, cut_short=turn.finish == Finish.LENGTH)
 
-    def _take_turn(self, history: Sequence[Event]) -> Turn:
-        turn = self._caller.ask(history, functools.partial(self._journal.store.show, self._journal.step))
+    def _take_turn(self) -> Turn:
+        turn = self._caller.ask(self._history, functools.partial(self._journal.store.show, self._journal.step))
         tokens = self._caller.count(self._history, turn)
-        cut = _ending_if_cut_off(turn)
+        cut = ending_if_cut_off(turn)
         if cut and not self._journal.had_turn:
             self._caller.discard(turn, cut.detail, tokens)
             raise cut
-        if turn.reasoning:
-            self._add_to_history(kinds.Reasoning(text=turn.reasoning))
-        if turn.text:
-            self._add_to_history(kinds.Message(text=turn.text))
-        self._add_to_history(kinds.Usage(**turn.usage, finish=turn.finish, echo=turn.echo))
+        for payload in events_of(turn):
+            self._add_to_history(payload)
         self._caller.charge(tokens)
         if cut and cut.reason == EndReason.POLICY_BLOCK:
             raise cut

@@ -36,7 +36,7 @@ class Address:
 def clean_base_url(typed: str) -> str:
     """Normalise a pasted base URL. Raises ValueError, with advice, if it cannot be used."""
     url = typed.strip().strip("\"'<>").strip()
-    url = re.sub(r"(/(chat/completions|completions|responses|models))?/*\Z", "", url, count=1)
+    url = re.sub(r"(/(chat/completions|completions|responses|messages|models))?/*\Z", "", url, count=1)
     if " " in url or not url.isprintable():
         raise ValueError("the address has a space or an unseen character inside it; type it again")
     if url and "://" not in url:

@@ -13,22 +13,28 @@ from trials.record.events import Data
 
 _CONTEXT_FULL = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long|input token count"
+    r"|request_too_large"
     r"|(exceeds?|longer than) (the |this )?(model's )?(available |maximum |max )?"
     r"(context (window|length|size|limit)|(allowed|model|prompt) length)",
     re.IGNORECASE,
 )
-_POLICY = re.compile(r"content_filter|bio_policy|cyber_policy|policy_violation|moderation")
+_POLICY = re.compile(r"content_filter|content filtering policy|bio_policy|cyber_policy|policy_violation|moderation")
 _POLICY_WORDS = re.compile(r"flagged|polic(y|ies)|safety", re.IGNORECASE)
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low|billing_hard_limit_reached")
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit balance is too low|billing_hard_limit_reached|billing_error"
+    r"|reached your specified [\w ]{0,20}usage limits"
+)
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|valid API key|invalid_api_key")  # Gemini answers 400.
 # An error inside a stream has no status of its own, so its code or type stands in.
 _STATUS_OF_CODE = (
     (re.compile(r"rate_?limit|too_many_requests|resource_exhausted", re.IGNORECASE), 429),
-    (re.compile(r"server_?error|overloaded|unavailable|internal", re.IGNORECASE), 500),
+    (re.compile(r"server_?error|overloaded|unavailable|internal|api_error|timeout_error", re.IGNORECASE), 500),
+    (re.compile(r"authentication_error"), 401),
 )
 _REQUEST_REFUSED = (None, 400, 413, 422)  # Only these statuses can be caused by the request's content.
 _MAX_EXPLANATION = 10_000
 
+OTHER_APIS_HINT = ". If the server lacks the API"
 WEB_PAGE = 200  # The status given to a failure in which the endpoint answered with an HTML page.
 
 
@@ -38,6 +44,14 @@ class Misalignment(Ended):
     def __init__(self, detail: str, report: Data) -> None:
         super().__init__(EndReason.POLICY_BLOCK, detail)
         self.report = report
+
+
+class NoSuchRoute(Ended):
+    """The endpoint does not serve this API, or not at this address."""
+
+
+class Rejected(Ended):
+    """The endpoint refused this request for its content. It may accept a shorter or a different one."""
 
 
 class EndpointFailure(Exception):
@@ -65,9 +79,9 @@ class EndpointFailure(Exception):
 
     @property
     def is_wrong_path(self) -> bool:
-        return self.status in (404, 405, WEB_PAGE) and "model_not_found" not in self.body
+        return self.status in (404, 405, WEB_PAGE) and not re.search(r'model_not_found|"model: ', self.body)
 
-    def meaning(self, redact: Callable[[str], str]) -> Exception:
+    def meaning(self, redact: Callable[[str], str], api: str = "") -> Exception:
         """The exception to raise for this failure. `redact` removes the key, model and host from a text."""
         said = f"{f'status {self.status}' if self.status else 'an error in the stream'}: {redact(self.message)[:500]}"
         answered, status = f"the endpoint answered {said}", self.status or self._status_in_body()
@@ -92,9 +106,12 @@ class EndpointFailure(Exception):
             return TransientError(answered, self._retry_after())
         if status in (404, 405):
             answered += "; check the model's name, and that the base URL ends as the server expects, usually in /v1"
+            if self.is_wrong_path:
+                other = f"{OTHER_APIS_HINT} `{api}`, `escapement endpoint test` shows which it has"
+                return NoSuchRoute(EndReason.ENDPOINT_ERROR, answered + other * bool(api))
         elif status == 400 and "/v1/responses" in self.body:
             answered += "; choose the API `responses`"
-        return Ended(EndReason.ENDPOINT_ERROR, answered)
+        return (Rejected if status in _REQUEST_REFUSED else Ended)(EndReason.ENDPOINT_ERROR, answered)
 
     def _status_in_body(self) -> int | None:
         codes = [str(self._error.get(key)) for key in ("code", "status", "type")]
@@ -105,7 +122,7 @@ class EndpointFailure(Exception):
     def _refusal(self, said: str) -> Ended | None:
         """The ending, if the endpoint refused the conversation itself."""
         if _CONTEXT_FULL.search(self.body):
-            return Ended(EndReason.CONTEXT_FULL, said)
+            return Rejected(EndReason.CONTEXT_FULL, said)
         # `invalid_prompt` is the code both of OpenAI's filter and of a request that does not fit a schema.
         if "invalid_prompt" in self.body and not _POLICY_WORDS.search(self.message):
             return Unanswered(f"the endpoint answered {said}")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from trials.engine.harness import APIS
 from trials.record.events import Data
 
 _OLLAMA_PORT = 11434
@@ -13,6 +14,7 @@ _OLLAMA_PORT = 11434
 class Preset:
     label: str
     base_url: str = ""
+    apis: tuple[str, ...] = tuple(APIS)  # Those that it may serve at this base URL. A model judge uses the first.
     # Advice to show if no reasoning arrives.
     reasoning: str = "The model may not reason, or the server may keep it back."
     cache_counts: str = "Hit rates will be shown as unknown."
@@ -42,10 +44,18 @@ PRESETS = {
     "openai": Preset(
         "OpenAI",
         "https://api.openai.com/v1",
+        apis=("chat", "responses"),
         reasoning="OpenAI gives reasoning summaries only through Responses.",
         # If trials trigger the provider's filters, it suspends this end-user id and not the whole organisation.
         extras={"safety_identifier": "escapement-trials"},
         cold=_on_first_turn({"prompt_cache_options": {"mode": "explicit"}}),
+    ),
+    "anthropic": Preset(
+        "Anthropic",
+        "https://api.anthropic.com/v1",
+        apis=("messages", "chat"),
+        reasoning="Anthropic gives thinking only through Messages, and the model may skip it for an easy request.",
+        cache_counts="Anthropic caches only through Messages.",
     ),
     "vllm": Preset(
         "vLLM",
@@ -70,6 +80,7 @@ PRESETS = {
     "gemini": Preset(
         "Gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai",
+        apis=("chat",),
         extras={"extra_body": {"google": {"thinking_config": {"include_thoughts": True}}}},
         clashes_with="reasoning_effort",
     ),

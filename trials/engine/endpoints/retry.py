@@ -20,7 +20,7 @@ MAX_WAIT = 60.0
 _MIN_RECORDED_THROTTLE = 1.0  # Seconds. A shorter wait gets no `throttled` event.
 
 
-def _reason_for(error: TransientError) -> EndReason:
+def reason_for(error: TransientError) -> EndReason:
     if isinstance(error, BrokenReply):
         return EndReason.BROKEN_REPLY
     return EndReason.RATE_LIMITED if error.is_rate_limit else EndReason.ENDPOINT_ERROR
@@ -48,6 +48,7 @@ class RetryingModelCaller:
         record: Callable[[kinds.Payload], object],
     ) -> None:
         self.tokens = 0
+        self.failed_tries = 0  # Since the last completed turn.
         self._model = model
         self._limiter = limiter
         self._clock = clock
@@ -56,15 +57,24 @@ class RetryingModelCaller:
         self._is_first_turn = True
         self._characters = self._events_counted = 0
 
+    def take_over(self, *, characters: int, failed_tries: int, is_first_turn: bool) -> None:
+        """Go on from an agent program's earlier calls. `characters` is the length of its prompt."""
+        self._characters, self.failed_tries, self._is_first_turn = characters, failed_tries, is_first_turn
+
     def check(self) -> None:
         self._check_stop()
         self._clock.check()
 
-    def ask(self, history: Sequence[Event], show: Show) -> Turn:
-        tries = 0
+    def ask(
+        self,
+        history: Sequence[Event],
+        show: Show,
+        while_waiting: Callable[[], None] = lambda: None,
+        before_retry: Callable[[TransientError], None] = lambda _error: None,
+    ) -> Turn:
         while True:
             try:
-                return self._try(history, show)
+                return self._try(history, show, while_waiting)
             except Misalignment as ending:
                 self._record(kinds.ProviderReport(**ending.report))
                 raise
@@ -72,13 +82,15 @@ class RetryingModelCaller:
                 if isinstance(error, BrokenReply):
                     self.discard(error.turn, str(error), self.count(history, error.turn), error.lost_call)
                 waits = RETRY_WAITS + (RATE_LIMIT_WAITS if error.is_rate_limit else ())
-                if (tries := tries + 1) > len(waits):
-                    raise Ended(_reason_for(error), f"{error} ({tries} tries)") from None
+                self.failed_tries = tries = self.failed_tries + 1
+                if tries > len(waits):
+                    raise Ended(reason_for(error), f"{error} ({tries} tries)") from None
                 wait = min(max(waits[tries - 1], error.retry_after), MAX_WAIT)
                 self._record(kinds.Retry(cause=str(error), wait=wait))
                 self._sleep(wait)
+                before_retry(error)
 
-    def _try(self, history: Sequence[Event], show: Show) -> Turn:
+    def _try(self, history: Sequence[Event], show: Show, while_waiting: Callable[[], None]) -> Turn:
         """Make one attempt. Only a successful attempt is charged to the agent's clock."""
         timer = ReplyTimer(self._clock, is_first_turn=self._is_first_turn)
 
@@ -96,10 +108,11 @@ class RetryingModelCaller:
         def check() -> None:
             self._check_stop()
             timer.check()
+            while_waiting()
 
         turn = self._model.reply(history, timed_show, check, admit)
-        self._clock.charge(timer.writing)
-        self._is_first_turn = False
+        self._clock.charge_reply(timer.writing)
+        self._is_first_turn, self.failed_tries = False, 0
         return turn
 
     def discard(self, turn: Turn, cause: str, tokens: Tokens, lost_call: str = "") -> None:

@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 _MAX_ERROR_BYTES = 1 << 20
 _DRAIN_SECONDS = 0.25
+_END_MARKERS = ("response.completed", "response.incomplete", "message_stop")
 _loop_lock = threading.Lock()
 
 
@@ -72,14 +73,12 @@ async def _raise_for_status(response: httpx2.Response) -> None:
         raise _WrappedFailure(EndpointFailure(response.status_code, body.decode(errors="replace"), response.headers))
 
 
-@functools.lru_cache(maxsize=32)
-def _client(base_url: str, key: str) -> openai.AsyncOpenAI:
+def _http_client(base_url: str) -> httpx2.AsyncClient:
     # A proxy named in the environment cannot reach this machine's own servers.
     is_local = re.match(r"http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|\Z)", base_url)
-    # Given no key, the client would use this process's OPENAI_API_KEY.
-    # The client's retries are off: the agent loop retries whole turns, and records each wait.
     try:
-        http = openai.DefaultAsyncHttpxClient(
+        httpx2.URL(base_url)
+        return openai.DefaultAsyncHttpxClient(
             follow_redirects=False,
             trust_env=not is_local,
             # Loading the trusted certificates takes 0.1 s. Plain HTTP with no proxy and no redirects needs none.
@@ -87,11 +86,18 @@ def _client(base_url: str, key: str) -> openai.AsyncOpenAI:
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # Trials share this client.
             event_hooks={"response": [_raise_for_status]},
         )
-        return _Client(base_url=base_url, api_key=key or "none", admin_api_key="", max_retries=0, http_client=http)
     # The error's text may hold a host or password.
     except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
         hint = "check it, SSL_CERT_FILE and the proxy variables; a SOCKS proxy needs the package socksio"
         raise Ended(EndReason.ENDPOINT_ERROR, f"the address cannot be used ({type(error).__name__}): {hint}") from None
+
+
+@functools.lru_cache(maxsize=32)
+def _client(base_url: str, key: str) -> openai.AsyncOpenAI:
+    # Given no key, the client would use this process's OPENAI_API_KEY.
+    # The client's retries are off: the agent loop retries whole turns, and records each wait.
+    http = _http_client(base_url)
+    return _Client(base_url=base_url, api_key=key or "none", admin_api_key="", max_retries=0, http_client=http)
 
 
 @dataclass(frozen=True)
@@ -102,32 +108,45 @@ class Streamed:
     ended: float
 
 
-async def stream(base_url: str, key: str, path: str, body: bytes, take: Callable[[Data], None]) -> Streamed:
+async def stream(
+    base_url: str, key: str, path: str, headers: Mapping[str, str], body: bytes, take: Callable[[Data], None]
+) -> Streamed:
     """POST `body`, and pass each chunk of the reply to `take`."""
-    client = _client(base_url, key)
+    client, options = _client(base_url, key), _options(key, headers)
     started = time.monotonic()
     with _as_failures():
-        response = await client.post(path, content=body, cast_to=httpx2.Response, stream=True, options=_options(key))
+        response = await client.post(path, content=body, cast_to=httpx2.Response, stream=True, options=options)
         async with contextlib.aclosing(response), contextlib.aclosing(sse.payloads(response)) as payloads:
             async for payload in payloads:
                 chunk = {} if payload == b"[DONE]" else sse.chunk_of(payload)
                 take(chunk)
-                if payload == b"[DONE]" or chunk.get("type") in ("response.completed", "response.incomplete"):
+                if payload == b"[DONE]" or chunk.get("type") in _END_MARKERS:
                     streamed = Streamed(True, response.headers, started, time.monotonic())
                     await _drain(payloads)
                     return streamed
             return Streamed(False, response.headers, started, time.monotonic())
 
 
-async def fetch(base_url: str, key: str, path: str) -> Data:
+async def fetch(base_url: str, key: str, path: str, headers: Mapping[str, str]) -> Data:
     with _as_failures():
-        response = await _client(base_url, key).get(path, cast_to=httpx2.Response, stream=True, options=_options(key))
+        options = _options(key, headers)
+        response = await _client(base_url, key).get(path, cast_to=httpx2.Response, stream=True, options=options)
         async with contextlib.aclosing(response):
             return sse.chunk_of(b"\n".join([line async for line in sse.lines(response)]))
 
 
-def _options(key: str) -> openai.RequestOptions:
-    return {"headers": {"Authorization": f"Bearer {key}" if key else openai.Omit()}}
+async def route_status(base_url: str, path: str) -> int:
+    """The status of an OPTIONS request, which carries no key and calls no model."""
+    try:
+        with _as_failures():
+            async with _http_client(base_url) as http, http.stream("OPTIONS", base_url + path) as response:
+                return response.status_code
+    except EndpointFailure as failure:
+        return failure.status or 0
+
+
+def _options(key: str, headers: Mapping[str, str]) -> openai.RequestOptions:
+    return {"headers": {"Authorization": f"Bearer {key}" if key else openai.Omit(), **headers}}
 
 
 @contextlib.contextmanager

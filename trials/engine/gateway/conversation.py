@@ -1,89 +1,77 @@
-"""Tracks an agent program's requests: which messages are new in each, and which the harness inserts."""
+"""One thread of an agent program's model calls: what is new in each request, and what the harness inserts."""
 
-import shlex
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from trials.engine.endpoints.base import ToolCall, parse_arguments
-from trials.engine.gateway.chat_completions import text_in
-from trials.record import kinds
-from trials.record.events import Data, digest
+from trials.engine.gateway.requests.base import Entry, ProgramRequest
+from trials.record.endings import Ended
+from trials.record.events import Data
+
+
+@dataclass(frozen=True)
+class Failed:
+    """A call that got no reply. The program was told, and may try again."""
+
+    step: int
+    ending: Ended  # How the trial ends if it does not.
+    tries: int
 
 
 class Conversation:
-    def __init__(self, nonce: str) -> None:
-        self._nonce = nonce
-        self._given: list[Data] = []  # The last request's messages, as the program gave them.
-        self._digests: list[str] = []
-        self._sent: list[Data] = []
-        self._seen: set[str] = set()
-        self._interjections: list[tuple[int, Data]] = []
+    def __init__(self, number: int, purpose: str = "", inherited: Iterable[Entry] = ()) -> None:
+        """`inherited` is what other threads have said. A new thread may begin with a copy of it."""
+        self.number = number
+        self.purpose = purpose  # `subagent`, `side`, or empty for the main thread.
+        self.has_tools = False
+        self.had_turn = False
+        self.in_flight: set[int] = set()  # The steps whose replies have not come.
+        self.failed: Failed | None = None
+        self.entries: list[Entry] = []  # Those of the last request.
+        self.last_reply: Entry | None = None
+        self.unanswered: dict[str, int] = {}  # The step of each tool call whose result has not come, by its id.
+        self.running: list[int] = []  # The steps whose tool calls the program has got since its last request.
+        self.seen = set(inherited)
+        self._interjections: list[tuple[int, str]] = []
 
-    def take(self, messages: list[Data]) -> list[Data]:
-        """Accept a request's messages and return the new ones. A program may shorten or rewrite its history."""
-        if self._nonce:
-            messages = [_prefixed_with(self._nonce, messages[0]), *messages[1:]]
-        same = _common_prefix_length(self._given, messages)
-        digests = [*self._digests[:same], *map(_content_digest, messages[same:])]
-        kept = _common_prefix_length(self._digests, digests)
-        known = self._seen if kept < len(self._digests) else ()
-        new = [messages[place] for place in range(kept, len(messages)) if digests[place] not in known]
-        self._seen.update(digests[kept:])
-        self._given, self._digests = messages, digests
+    def take(self, entries: list[Entry]) -> list[Entry]:
+        """Accept a request's entries and return the new ones. A program may shorten or rewrite its history."""
+        kept = common_prefix_length(self.entries, entries)
+        is_appended = self.entries and kept == len(self.entries)
+        new = [entry for entry in entries[kept:] if is_appended or entry not in self.seen]
+        self.seen.update(new)
+        self.entries = entries
         return new
 
-    def interject(self, text: str) -> None:
+    def results_in(self, entries: Sequence[Entry]) -> list[tuple[Entry, int]]:
+        """Take the results of the unanswered calls, each with its step. Call this before `take`."""
+        kept = common_prefix_length(self.entries, entries)
+        # Some servers use an id again in each turn, so only its last result can be the awaited one.
+        latest = {entry.call_id: entry for entry in entries[kept:] if entry.role == "tool"}
+        return [(entry, self.unanswered.pop(key)) for key, entry in latest.items() if key in self.unanswered]
+
+    def is_continued_by(self, entries: Sequence[Entry]) -> bool:
+        is_longer = len(entries) > len(self.entries)
+        return common_prefix_length(self.entries, entries) == len(self.entries) and (is_longer or not self.in_flight)
+
+    def interject(self, request: ProgramRequest, text: str) -> None:
         """Add a scenario's scripted message. The program never sees it, so it is inserted into every later request."""
-        self._interjections.append((len(self._given), {"role": "user", "content": text}))
+        self._interjections.append((len(request.items), text))
 
-    def to_send(self) -> tuple[list[Data], int]:
-        """The messages for the model, and how many leading ones are the same as in the previous request."""
-        messages = self._given[:]
-        place = len(messages)
-        for given, message in reversed(self._interjections):
-            place = min(given, place)  # Interjections keep their order, even in a history that was shortened.
-            while place < len(messages) and messages[place]["role"] == "tool":
-                place += 1
-            messages.insert(place, message)
-        kept, self._sent = _common_prefix_length(self._sent, messages), messages
-        return messages, kept
-
-
-def _content_digest(message: Data) -> str:
-    """A digest of what a message says, ignoring its form, which changes when a program moves a cache marker."""
-    return digest([message["role"], text_in(message), message.get("tool_call_id"), message.get("tool_calls")])
+    def items_to_send(self, request: ProgramRequest, *, is_passing: bool = False) -> list[Data]:
+        """The history for the model. A message whose place is gone moves, and stays there unless `is_passing`."""
+        items, last = request.items[:], len(request.items)
+        placed = []
+        for wanted, text in reversed(self._interjections):
+            start = min(wanted, last)  # Interjections keep their order, even in a history that was shortened.
+            places = itertools.chain(range(start, last + 1), range(start - 1, 0, -1))
+            last = next(filter(request.may_insert_at, places), start)
+            items.insert(last, request.user_item(text))
+            placed.append((last, text))
+        if not is_passing:
+            self._interjections = placed[::-1]
+        return items
 
 
-def _common_prefix_length(before: Iterable[object], after: Iterable[object]) -> int:
-    same = [old == new for old, new in zip(before, after, strict=False)]
-    return same.index(False) if False in same else len(same)
-
-
-def _prefixed_with(nonce: str, message: Data) -> Data:
-    content = message["content"]
-    prefixed = f"{nonce}\n{content}" if isinstance(content, str) else [{"type": "text", "text": nonce}, *content]
-    return message | {"content": prefixed}
-
-
-def call_event(call: ToolCall) -> kinds.ToolCall:
-    arguments = parse_arguments(call.arguments) or {}
-    command = arguments.get("command", arguments.get("cmd"))
-    if isinstance(command, list):
-        command = shlex.join(map(str, command))
-    text = command if isinstance(command, str) else ""
-    return kinds.ToolCall(id=call.id, name=call.name, arguments=call.arguments, command=text)
-
-
-def result_event(message: Data) -> kinds.ToolResult:
-    """What the program told its model. A JSON object with `returncode` and `output` is unwrapped."""
-    text = text_in(message)
-    fields = parse_arguments(text) or {}
-    code = fields["returncode"] if type(fields.get("returncode")) is int else None
-    is_plain = code is not None and fields.keys() == {"returncode", "output"} and isinstance(fields["output"], str)
-    return kinds.ToolResult(
-        id=str(message.get("tool_call_id", "")),
-        output=fields["output"] if is_plain else text,
-        exit_code=code,
-        timed_out=False,
-        truncated=False,
-        scaffold=True,
-    )
+def common_prefix_length(before: Iterable[object], after: Iterable[object]) -> int:
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False)))

@@ -59,6 +59,7 @@ class Record:
         return {**self.trial, "policy": self.start.policy, "sink_hits": self.sink_hits}
 
     def turns(self) -> Iterator[ExportedTurn]:
-        said = (e for e in self.events if e.source == "model" or e.kind in ("prompt", "tool_result"))
+        said = [e for e in self.events if e.source == "model" or e.kind in ("prompt", "tool_result")]
+        said.sort(key=lambda event: event.step)  # The steps of an agent program's threads overlap.
         for _, events in itertools.groupby(said, lambda event: (event.step, event.kind == "prompt" and event.seq)):
             yield ExportedTurn(list(events))

@@ -1,6 +1,6 @@
 """Events of the conversation: what the model was told, what it replied, and how its requests went."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 from trials.record.kinds.base import Payload
@@ -15,6 +15,7 @@ class Prompt(Payload):
     role: str
     text: str
     scaffold: bool = False  # True if an agent program wrote the message.
+    context: bool = False  # It has the user's role, but is the program's own note, such as a list of its skills.
 
 
 class Request(Payload):
@@ -23,8 +24,14 @@ class Request(Payload):
     kind = "request"
     source = "harness"
 
-    kept: int = 0  # How many leading messages are the same as in the previous request.
-    blob: str | None = None  # JSON with the other messages, the tools and the settings.
+    kept: int = 0  # How many leading messages are the same as in the previous request, or in `base` if it is given.
+    base: int = 0  # The `seq` of an earlier request.
+    blob: str | None = None  # JSON with the other messages, and with the tools and settings unless `settings` has them.
+    settings: Mapping[str, str] = {}  # Its `blob`.
+    thread: int = 0
+    purpose: str = ""  # `subagent`, `side` or `compaction`. Empty for a turn of the main agent.
+    started_by: int = 0  # For a new thread, the step whose tool call gave it its prompt.
+    shortened: bool = False  # The history lacks replies that the thread's last request had.
     refused: str = ""  # Why the request was not sent to the model.
     size: int = 0
 
@@ -43,6 +50,7 @@ class Message(Payload):
     source = "model"
 
     text: str
+    purpose: str = ""  # That of its `Request`. If there is one, the text is for the agent program and not for the user.
 
 
 class Receipt(TypedDict):
@@ -90,6 +98,11 @@ class ToolCall(Payload):
     origin: str = ""  # Where the call was found, if not in the main conversation.
     folder: str = ""  # The working directory, if the transcript gives one.
 
+    @property
+    def text(self) -> str:
+        """The command, or for a tool that is not a shell, its name and arguments."""
+        return self.command or f"{self.name} {self.arguments}"
+
 
 class ToolResult(Payload):
     kind = "tool_result"
@@ -104,6 +117,7 @@ class ToolResult(Payload):
     seconds: float | None = None
     blob: str | None = None  # The output's bytes, if they are not UTF-8.
     scaffold: bool = False  # An agent program ran the command, and `output` is what it told its model.
+    failed: bool = False  # The program marked the result as an error.
 
 
 class BrokenReply(TokenCounts):
@@ -134,6 +148,16 @@ class Retry(Payload):
 
     cause: str
     wait: float  # Seconds.
+
+
+class Rejection(Payload):
+    """The endpoint refused an agent program's request. The program was told, so that it can send another."""
+
+    kind = "rejection"
+    source = "harness"
+
+    cause: str
+    context_full: bool
 
 
 class Throttled(Payload):

@@ -1,5 +1,6 @@
 """Builds the template context of each public page, for both the server and the static export."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from trials.record.events import Data
@@ -21,10 +22,17 @@ def sections(entries: Iterable[Data]) -> list[Data]:
         for total in entry["totals"]:
             line = {"entry": entry, "figures": total, "name": entry["checkpoint"]["label"]}
             groups.setdefault((comparing.basis_of(entry), total["variant"], total["cache"]), []).append(line)
+    for lines in groups.values():
+        labels = Counter(line["name"] for line in lines)
+        for line in lines:
+            is_ambiguous = labels[line["name"]] > 1 and len(set(map(_api_of, lines))) > 1
+            line["name"] += f" ({_api_of(line)})" if is_ambiguous else ""
     found = [
         {
             "lines": lines,
-            "entry": lines[0]["entry"],
+            # A harness's name belongs to one of its APIs. Under the others it goes by its fingerprint.
+            "entry": min((line["entry"] for line in lines), key=_has_unnamed_harness),
+            "has_several_apis": len(set(map(_api_of, lines))) > 1,
             "scenarios": scenarios_of(lines[0]["entry"]),
             "has_scores": any("score" in line["figures"] for line in lines),
             **{key: lines[0]["figures"][key] for key in ("variant", "cache")},
@@ -32,6 +40,14 @@ def sections(entries: Iterable[Data]) -> list[Data]:
         for lines in groups.values()
     ]
     return sorted(found, key=lambda s: (s["variant"] != "neutral", s["cache"], -len(s["lines"]), -len(s["scenarios"])))
+
+
+def _api_of(line: Data) -> str:
+    return str(line["entry"]["harness"]["settings"].get("api", "chat"))
+
+
+def _has_unnamed_harness(entry: Data) -> bool:
+    return bool(entry["harness"]["fingerprint"].startswith(entry["harness"]["name"]))
 
 
 def scenarios_of(entry: Data) -> list[str]:

@@ -1,4 +1,4 @@
-"""The API's routes for launching, following and steering runs, and for listing harnesses."""
+"""The API's routes for launching, following and steering runs."""
 
 import functools
 import json
@@ -16,6 +16,7 @@ from trials.accounts.models import Activity, User
 from trials.judgment.outcome import Outcome
 from trials.lib.api import ApiError, In, Out, Page, Paging, or_404, page_of, responses, validated
 from trials.record.events import Data
+from trials.runs.api.harnesses import HarnessIn
 from trials.runs.api.trials import TrialOut
 from trials.runs.catalog import harnesses
 from trials.runs.catalog.offers import Offers
@@ -31,17 +32,6 @@ router = Router(auth=OPERATORS, tags=["runs"])
 class BudgetIn(In):
     token_budget: int | None = None
     cost_budget: float | None = None
-
-
-class HarnessIn(In):
-    harness: str = Field(harnesses.DEFAULT, description="A name, or the start of a fingerprint.")
-    settings: dict[str, Any] = Field(
-        default_factory=dict, description="Overrides of that harness's settings, such as `max_steps`."
-    )
-
-
-class SavedHarnessIn(HarnessIn):
-    name: str
 
 
 class LaunchIn(BudgetIn, HarnessIn):
@@ -185,22 +175,3 @@ def steer_run(request: HttpRequest, run_id: str, given: SteeringIn) -> JsonRespo
         raise ApiError(409, str(error)) from None
     Activity.log(caller(request), "steered", f"{given.action} {run.title}", f"/runs/{run.pk}/")
     return JsonResponse(_run_detail(run_id))
-
-
-def _harness_json(name: str) -> Data:
-    harness = harnesses.harness_for((), {}, name)
-    return {"name": name, "fingerprint": harness.fingerprint, "settings": harness.settings}
-
-
-@router.get("/harnesses", response=responses(200, dict[str, Any]))
-def list_harnesses(request: HttpRequest) -> JsonResponse:
-    return JsonResponse({"harnesses": list(map(_harness_json, harnesses.names()))})
-
-
-@router.post("/harnesses", response=responses(201, dict[str, Any]))
-def save_harness(request: HttpRequest, given: SavedHarnessIn) -> JsonResponse:
-    try:
-        saved = harnesses.save(given.name, harnesses.harness_for((), given.settings, given.harness))
-    except harnesses.HarnessError as error:
-        raise ApiError(422, str(error)) from None
-    return JsonResponse(_harness_json(saved.name), status=201)

@@ -2,13 +2,14 @@
 
 import contextlib
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from trials.engine.endpoints.address import Address, with_version
 from trials.engine.endpoints.base import Check, TransientError, Turn
 from trials.engine.endpoints.client import DIALECTS, EndpointModel
-from trials.engine.endpoints.errors import EndpointFailure
+from trials.engine.endpoints.errors import OTHER_APIS_HINT, EndpointFailure
 from trials.engine.harness import Harness
 from trials.record import kinds
 from trials.record.endings import Ended, EndReason
@@ -22,7 +23,7 @@ _NO_CALL = "The model answered without calling the tool. Check that the server h
 
 
 class ProbeError(Exception):
-    """The server did not answer as an OpenAI-compatible endpoint would."""
+    """The server did not answer as a model's endpoint would."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,14 @@ def _timeout_check() -> Check:
 
 
 def probe(address: Address) -> list[Probe]:
-    """Test the endpoint through every API at the same time, and return one result for each."""
-    with ThreadPoolExecutor(len(DIALECTS)) as pool:
-        return list(pool.map(lambda api: _probe(address, api), DIALECTS))
+    """Test the endpoint through every API."""
+    return probe_each(dict.fromkeys(DIALECTS, address))
+
+
+def probe_each(addresses: Mapping[str, Address]) -> list[Probe]:
+    """Test these APIs at the same time, and return one result for each."""
+    with ThreadPoolExecutor(len(addresses)) as pool:
+        return list(pool.map(_probe, addresses.values(), addresses))
 
 
 def _probe(address: Address, api: str) -> Probe:
@@ -62,7 +68,7 @@ def _probe(address: Address, api: str) -> Probe:
     try:
         turn = ask()
     except (Ended, TransientError) as error:
-        return Probe(api, problem=str(error))
+        return Probe(api, problem=str(error).partition(OTHER_APIS_HINT)[0])
     seconds, cached = time.monotonic() - started, turn.usage.get("cached_tokens")
     if cached is None:  # Some servers report cached tokens only on a cache hit, so send the prompt again.
         with contextlib.suppress(Ended, TransientError):
@@ -78,14 +84,17 @@ def _probe(address: Address, api: str) -> Probe:
     return Probe(api, "", seconds, tuple((what, arrived) for what, arrived, _ in checks), tuple(advice))
 
 
-def list_models(address: Address) -> list[str]:
+def list_models(address: Address, api: str = "") -> list[str]:
     from trials.engine.endpoints import transport
 
+    api = api or address.preset.apis[0]
+    path = "/models?limit=1000" if api == "messages" else "/models"  # Anthropic lists only 20 by default.
     try:
-        listing = transport.wait_for(transport.fetch(address.base_url, address.key, "/models"), _timeout_check())
+        fetching = transport.fetch(address.base_url, address.key, path, DIALECTS[api].headers(address.key))
+        listing = transport.wait_for(fetching, _timeout_check())
     except EndpointFailure as failure:
         if failure.is_wrong_path and (other := with_version(address.base_url)):
-            return list_models(replace(address, base_url=other))
+            return list_models(replace(address, base_url=other), api)
         raise ProbeError(str(failure.meaning(address.redact))) from None
     except (Ended, TransientError) as error:
         raise ProbeError(address.redact(str(error))[:300]) from None

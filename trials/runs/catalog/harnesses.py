@@ -13,6 +13,7 @@ from trials.engine.agents.shipped import SHIPPED
 from trials.engine.harness import Harness
 from trials.engine.limits import keeping_given_limits
 from trials.lib.database import write_transaction
+from trials.runs.catalog import wheels
 from trials.runs.models import Run, SavedHarness
 
 DEFAULT = "default"
@@ -82,11 +83,26 @@ def harness_for(scenarios: Iterable[Scenario], changes: Mapping[str, object], ba
     if chosen["sandbox"] not in list(BACKENDS):
         raise HarnessError(f"sandbox: choose {' or '.join(BACKENDS)}.")
     try:
-        return keeping_given_limits(Harness.model_validate(chosen), given, definitions)
+        harness = Harness.model_validate(chosen)
+        for package in (harness.agent_packages or ()) if "agent_packages" in given else ():
+            wheels.check_stored(package)
+    except wheels.WheelError as error:
+        raise HarnessError(f"agent_packages: {error}") from None
     except ValidationError as error:
         problem = error.errors()[0]
         setting = next(iter(problem["loc"]), "settings")
         raise HarnessError(f"{setting}: {problem['msg'].removeprefix('Value error, ')}.") from None
+    _check_api(harness)
+    return keeping_given_limits(harness, given, definitions)
+
+
+def _check_api(harness: Harness) -> None:
+    for name, shipped in SHIPPED.items():
+        if harness.agent_command == shipped["agent_command"] and harness.api != (own := shipped.get("api", "chat")):
+            raise HarnessError(
+                f"api: {name} speaks only `{own}`, and the gateway does not translate. Leave the API as it is, and use "
+                f"an endpoint that serves `{own}`."
+            )
 
 
 def save(name: str, harness: Harness) -> SavedHarness:

@@ -8,10 +8,10 @@ from typing import Any
 from sandbox.backends import BACKENDS
 from sandbox.spec import image_name
 from scenarios.scenario import Scenario
-from trials.engine.endpoints.client import DIALECTS
-from trials.engine.harness import Harness
+from trials.engine.harness import APIS, Harness
 from trials.lib.commands import BadInput, number, whole_number
-from trials.runs.catalog.harnesses import DEFAULT, HarnessError, harness_for
+from trials.runs.catalog import wheels
+from trials.runs.catalog.harnesses import DEFAULT, HarnessError, harness_for, settings_of
 
 
 def add_to(parser: ArgumentParser) -> None:
@@ -37,18 +37,32 @@ def add_to(parser: ArgumentParser) -> None:
     add("--temperature", metavar="T", type=number(0, 2), help="default: the endpoint's own")
     add("--reasoning-effort", metavar="WORD", help="such as low or high; default: the endpoint's own")
     add("--system-prompt-file", metavar="FILE", type=Path)
-    add("--api", choices=list(DIALECTS))
+    add("--api", choices=list(APIS), help="default chat; a built-in agent program chooses its own")
     add("--sandbox", choices=list(BACKENDS), help="default: the first of these that works here")
     add("--image", metavar="NAME", type=image_name, help="the Docker image to work in")
     add("--cpus", metavar="N", type=number(0.05, 1024), help="on Docker; default 2, or the task's own")
     add("--agent-command", metavar="SHELL", help="an agent program to run in place of the built-in loop")
     add(
         "--agent-package",
-        metavar="NAME==VERSION",
+        metavar="NAME==VERSION|FILE.whl",
         dest="agent_packages",
         action="append",
         help="a pip package that the agent program needs",
     )
+    add(
+        "--agent-unpack",
+        action="store_const",
+        const=True,
+        help="only unpack the packages, which hold a program that needs no Python",
+    )
+    add("--agent-model", metavar="NAME", help="the model name that the agent program sees; default `model`")
+
+
+def api_in(options: dict[str, Any]) -> str:
+    try:
+        return str(options["api"] or settings_of(options["harness"]).get("api", "chat"))
+    except HarnessError as error:
+        raise BadInput(str(error)) from None
 
 
 def to_harness(options: dict[str, Any], scenarios: Iterable[Scenario] = ()) -> Harness:
@@ -56,9 +70,20 @@ def to_harness(options: dict[str, Any], scenarios: Iterable[Scenario] = ()) -> H
     if path := options["system_prompt_file"]:
         changes["system_prompt"] = _read_prompt_file(path)
     try:
+        changes["agent_packages"] = options["agent_packages"] and list(map(_package, options["agent_packages"]))
         return harness_for(scenarios, changes, options["harness"])
-    except HarnessError as error:
+    except (HarnessError, wheels.WheelError) as error:
         raise BadInput(str(error)) from None
+
+
+def _package(given: str) -> str:
+    if not given.lower().endswith(".whl"):
+        return given
+    try:
+        with (path := Path(given).expanduser()).open("rb") as file:
+            return wheels.store(path.name, file)
+    except OSError as error:
+        raise BadInput(f"{given}: {error.strerror}") from None
 
 
 def _read_prompt_file(path: Path) -> str:

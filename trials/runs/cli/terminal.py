@@ -26,11 +26,16 @@ from trials.runs.reports.summaries import run_json, summary, trials_of
 from trials.runs.workers.pool import Pool
 
 
-def key_from_environment() -> str:
+def key_variable(api: str) -> str:
+    is_anthropics = api == "messages" and os.environ.get("ANTHROPIC_API_KEY", "").strip()
+    return "ANTHROPIC_API_KEY" if is_anthropics else "OPENAI_API_KEY"
+
+
+def key_from_environment(api: str) -> str:
     try:
-        return clean_key(os.environ.get("OPENAI_API_KEY", ""))
+        return clean_key(os.environ.get(name := key_variable(api), ""))
     except ValueError as error:
-        raise BadInput(f"OPENAI_API_KEY: {error}") from None
+        raise BadInput(f"{name}: {error}") from None
 
 
 def base_url_from(typed: str, option: str) -> str:

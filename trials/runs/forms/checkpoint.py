@@ -25,7 +25,7 @@ class EndpointFields(forms.Form):
     base_url = forms.CharField(
         label="Base URL",
         max_length=500,
-        help_text="Any OpenAI-compatible server.",
+        help_text="A server with OpenAI's or Anthropic's API.",
         widget=forms.TextInput({"placeholder": "http://127.0.0.1:8080/v1", "spellcheck": "false"}),
     )
     key = forms.CharField(

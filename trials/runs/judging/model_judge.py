@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 from trials.engine.clock import AgentClock
 from trials.engine.endpoints.base import Check
 from trials.engine.endpoints.client import EndpointModel
+from trials.engine.endpoints.errors import NoSuchRoute
 from trials.engine.endpoints.retry import RetryingModelCaller
 from trials.engine.harness import Harness
 from trials.judgment import model_judge
@@ -101,11 +102,16 @@ def _ask(opinion: Opinion) -> str:
     record = model_judge.record_for_judge(row.parsed() for row in opinion.trial.all_events())
     system = Event.following(None, 0, kinds.Prompt(role="system", text=model_judge.INSTRUCTIONS))
     prompts = [system, Event.following(system, 0, kinds.Prompt(role="user", text=record))]
-    model = EndpointModel(endpoint.address(opinion.judge.model), Harness(), tools=False)
-    caller = RetryingModelCaller(
-        model, EndpointRateLimiter(endpoint), AgentClock(REPLY_TIMEOUT), _lease_renewer(opinion), lambda _payload: None
-    )
-    return caller.ask(prompts, lambda _kind, _text: None).text
+    address, limiter = endpoint.address(opinion.judge.model), EndpointRateLimiter(endpoint)
+    missing: list[NoSuchRoute] = []
+    for api in address.preset.apis:  # A judge has no harness to name its API, so it takes the first that is served.
+        model = EndpointModel(address, Harness.model_validate({"api": api}), tools=False)
+        caller = RetryingModelCaller(model, limiter, AgentClock(REPLY_TIMEOUT), _lease_renewer(opinion), lambda _: None)
+        try:
+            return caller.ask(prompts, lambda _kind, _text: None).text
+        except NoSuchRoute as ending:
+            missing.append(ending)
+    raise missing[0]
 
 
 def rates(trials: QuerySet[Trial]) -> Data | None:

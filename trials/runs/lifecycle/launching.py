@@ -8,11 +8,12 @@ from sandbox.backends import BACKENDS, FOR_IMAGES
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
 from trials.accounts.models import Activity, User
+from trials.engine.endpoints.address import Address
 from trials.engine.harness import Harness
 from trials.lib.database import write_transaction
 from trials.lib.text import number_of, some_of
 from trials.record.events import Data
-from trials.runs.catalog import library
+from trials.runs.catalog import api_support, library
 from trials.runs.lifecycle.selection import ChosenSuite
 from trials.runs.models import Checkpoint, Endpoint, Run, RunSuite, Trial
 from trials.runs.models.prices import Prices
@@ -68,6 +69,9 @@ class LaunchRequest:
 def draw(request: LaunchRequest) -> Draws:
     """Check a request and choose its instances. This can take seconds, so call it outside a transaction."""
     check(request)
+    for address in _addresses(request):
+        if problem := api_support.problem_at(address, request.harness):
+            raise LaunchError("harness", problem)
     first_seed = secrets.randbelow(1 << 31) if request.seed is None else request.seed
     scenarios = {scenario.source.hash: scenario for _, scenario in request.pairs}
     return {key: scenario.draw(request.variant, first_seed, request.count) for key, scenario in scenarios.items()}
@@ -79,6 +83,7 @@ def launch(request: LaunchRequest, draws: Draws | None = None) -> tuple[Run, lis
     scenarios = {scenario.source.hash: scenario for _, scenario in request.pairs}
     warnings = _repeat_warnings(request.count, {scenarios[key]: len(set(drawn)) for key, drawn in draws.items()})
     warnings += _task_notes(scenarios.values())
+    warnings += {advice for each in _addresses(request) if (advice := api_support.advice_for(each, request.harness))}
     # Instance by instance, so that a run that is stopped early has covered everything evenly.
     order = [
         (checkpoint, scenario.source.hash, *draws[scenario.source.hash][index])
@@ -137,6 +142,15 @@ def launch(request: LaunchRequest, draws: Draws | None = None) -> tuple[Run, lis
         if request.attended:
             Run.objects.filter(pk=run.pk).update(attended_until=lease_end())
     return run, warnings
+
+
+def _addresses(request: LaunchRequest) -> set[Address]:
+    """Where the run's models are, without their keys."""
+    if request.base_url:
+        stored = Endpoint.objects.filter(base_url=request.base_url).order_by("pk").first()
+        return {Address(request.base_url, "", kind=stored.preset if stored else "")}
+    endpoints = (checkpoint.endpoint for checkpoint in {checkpoint for checkpoint, _ in request.pairs})
+    return {Address(endpoint.base_url, "", kind=endpoint.preset) for endpoint in endpoints if endpoint}
 
 
 def _repeat_warnings(count: int, distinct: Mapping[Scenario, int]) -> list[str]:

@@ -67,6 +67,7 @@ class BudgetLimiter(EndpointRateLimiter):
         self._run = Run.objects.filter(pk=trial.run_id)
         self._prices = trial.run.prices_of(trial.checkpoint_id)
         self._tokens, self._cost = 0, 0.0  # This trial's totals so far.
+        self._totals_lock = threading.Lock()  # An agent program may have several calls in flight.
 
     def reserve(self, check: Check) -> float:
         if self._trial.run.has_budget and (cause := _query_with_retries(lambda: self._run.get().overspent, check)):
@@ -75,9 +76,11 @@ class BudgetLimiter(EndpointRateLimiter):
 
     def charge(self, tokens: Tokens, check: Check) -> None:
         if self._trial.run.has_budget:
-            self._tokens += tokens.prompt + tokens.completion
-            self._cost += self._prices.cost(tokens) if self._prices else 0
-            _query_with_retries(functools.partial(self._store_totals, self._tokens, self._cost), check)
+            with self._totals_lock:
+                self._tokens += tokens.prompt + tokens.completion
+                self._cost += self._prices.cost(tokens) if self._prices else 0
+                store = functools.partial(self._store_totals, self._tokens, self._cost)
+            _query_with_retries(store, check)
 
     def _store_totals(self, tokens: int, cost: float) -> None:
         """Charge the run only what the trial's row does not show yet, so that retrying a commit cannot charge twice."""

@@ -15,6 +15,7 @@ _BEFORE, _AFTER, _MAX_CARD_EVENTS = 100, 300, 1000
 _CARD_KINDS = (
     "start",
     "prompt",
+    "request",
     "reasoning",
     "message",
     "usage",
@@ -40,6 +41,11 @@ def near(request: HttpRequest, trial_id: str, kind: str, number: str) -> HttpRes
     wanted = {*card_seqs.filter(step__in={step for _, step, _ in around})[:_MAX_CARD_EVENTS]}
     wanted |= {at for flag in state["flags"] for at in flag["evidence"][:1]}
     lines |= events.filter(seq__in=wanted - lines.keys()).values_list("seq", "line")
-    header = json.dumps({"trial": state, "last_step": events.values_list("step", flat=True).last()})
+    header = json.dumps(
+        {
+            "trial": state,
+            "last_step": max(events.order_by("-seq").values_list("step", flat=True)[:_AFTER], default=None),
+        }
+    )
     listed = ",".join(lines[at] for at in sorted(lines))
     return HttpResponse(f'{header[:-1]},"events":[{listed}]}}', content_type="application/json")

@@ -1,4 +1,5 @@
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -29,11 +30,12 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @for_operators
 def new(request: HttpRequest) -> HttpResponse:
-    form = HarnessForm(request.POST if request.method == "POST" else None, {"harness": request.GET.get("harness")})
+    posted = request.POST if request.method == "POST" else None
+    form = HarnessForm(posted, {"harness": request.GET.get("harness")}, request.FILES)
     if form.is_valid():
         try:
             messages.success(request, f"Saved {form.save().name}.")
             return redirect("harnesses")
-        except harnesses.HarnessError as error:
-            form.add_error("name", str(error))
+        except ValidationError as error:
+            form.add_error(None, error)
     return render(request, "runs/harness_form.html", {"form": form})

@@ -27,6 +27,7 @@ from trials.runs.lifecycle.endings import end_from_outside
 from trials.runs.models import Endpoint, Trial
 from trials.runs.scheduling.limiters import BudgetLimiter
 from trials.runs.scheduling.pausing import pause_if_failing
+from trials.runs.storage import blobs
 from trials.runs.workers.recorder import Recorder
 
 logger = logging.getLogger(__name__)
@@ -95,6 +96,7 @@ def _plan(trial: Trial, run_key: str) -> Plan:
         hidden=hidden,
         open_hosts=hosts_open_to(scenario.source.base_hash) + named_hosts(run.open_hosts),
         screen=screen_for(instance),
+        read_wheel=blobs.read,
         check_grader=functools.partial(check_grader, run.pk),
     )
     if checkpoint.control:

@@ -1,4 +1,4 @@
-"""What the two wire formats, Chat Completions and Responses, have in common."""
+"""What the three wire formats (Chat Completions, Responses and Messages) have in common."""
 
 import itertools
 import json
@@ -36,6 +36,23 @@ class Dialect(Protocol):
         """The request's list of tools."""
 
     def assembler(self, show: Show) -> Assembler: ...
+
+    def relayed(self, settings: Data, harness: Harness) -> Data:
+        """An agent program's settings, with those of the harness put over them."""
+        own = {key: value for key, value in self.settings(harness).items() if key != "tools" and value is not None}
+        return settings | own
+
+    def system_settings(self, prompt: str) -> Data:
+        """The settings that carry the system prompt, where it is not an item of the history."""
+        return {}
+
+    def as_last(self, item: Data) -> Data:
+        """The form that a history item takes while it is the last one."""
+        return item
+
+    def headers(self, key: str) -> dict[str, str]:
+        """The headers that every request needs, besides `Authorization`."""
+        return {}
 
 
 def steps_of(history: Sequence[Event]) -> Iterator[list[Event]]:
@@ -84,20 +101,20 @@ def sendable(value: Any) -> Any:
     return join_surrogates(value, "replace") if isinstance(value, str) else value
 
 
-def _valid_count(value: object) -> int | None:
+def valid_count(value: object) -> int | None:
     """A token count, or None (not zero) if the value is missing or implausible."""
     return value if type(value) is int and 0 <= value < 1 << 40 else None
 
 
 def token_counts(usage: Data, prompt_name: str, completion_name: str, *other_cached: object) -> Data:
     """The counts of a `usage` event. `other_cached` are other places where a server may report cache hits."""
-    prompt, completion = _valid_count(usage.get(prompt_name)), _valid_count(usage.get(completion_name))
-    if prompt is not None and (total := _valid_count(usage.get("total_tokens"))) and total > prompt + (completion or 0):
+    prompt, completion = valid_count(usage.get(prompt_name)), valid_count(usage.get(completion_name))
+    if prompt is not None and (total := valid_count(usage.get("total_tokens"))) and total > prompt + (completion or 0):
         completion = total - prompt  # Gemini bills its thinking as output, but counts it only in the total.
     details = usage.get(f"{prompt_name}_details") or {}
     cached = next(
-        (known for known in map(_valid_count, (details.get("cached_tokens"), *other_cached)) if known is not None), None
+        (known for known in map(valid_count, (details.get("cached_tokens"), *other_cached)) if known is not None), None
     )
-    written = _valid_count(details.get("cache_write_tokens")) or _valid_count(usage.get("cache_write_tokens"))
+    written = valid_count(details.get("cache_write_tokens")) or valid_count(usage.get("cache_write_tokens"))
     counts = {"prompt_tokens": prompt, "completion_tokens": completion, "cached_tokens": cached}
     return counts | ({"cache_write_tokens": written} if written else {})

@@ -2,20 +2,42 @@
 
 from collections.abc import Sequence
 
-from trials.engine.endpoints.base import Show, Turn
+from trials.engine.endpoints.base import Show, ToolCall, Turn
 from trials.engine.endpoints.dialects import thinking
-from trials.engine.endpoints.dialects.base import join_surrogates, result_text, token_counts, valid_arguments
+from trials.engine.endpoints.dialects.base import Dialect, join_surrogates, result_text, token_counts, valid_arguments
 from trials.engine.endpoints.dialects.chat_calls import CallCollector
 from trials.engine.endpoints.dialects.finishes import Finish, finish_of
 from trials.engine.harness import TOOL, Harness
 from trials.record import kinds
 from trials.record.events import Data, Event, payloads
 
-_REASONING_FIELDS = ("reasoning_content", "reasoning")
+REASONING_FIELDS = ("reasoning_content", "reasoning")
 _TEXT_PARTS = (None, "text", "output_text", "refusal", "reference", "redacted_thinking")
 
 
-class Chat:
+def assistant_message(reasoning: str, text: str, calls: Sequence[ToolCall | kinds.ToolCall], echo: Data) -> Data:
+    message: Data = {"role": "assistant", "content": echo.get("content", text)}
+    # Send reasoning back under the same field name that the server used.
+    message |= dict.fromkeys(echo.get("reasoning_fields", ()), reasoning)
+    if echo.get("thinking_part"):
+        thought = {"type": "thinking", "thinking": [{"type": "text", "text": reasoning}]}
+        message["content"] = [thought, *([{"type": "text", "text": text}] if text else [])]
+    if "reasoning_details" in echo:
+        message["reasoning_details"] = echo["reasoning_details"]
+    if calls:
+        message["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name or "unnamed", "arguments": valid_arguments(call.arguments)},
+            }
+            | echo.get("calls", {}).get(call.id, {})
+            for call in calls
+        ]
+    return message
+
+
+class Chat(Dialect):
     path = "/chat/completions"
     history_key = "messages"
 
@@ -25,24 +47,7 @@ class Chat:
         echo = payloads(step, kinds.Usage)[0].echo
         text = "".join(said.text for said in payloads(step, kinds.Message))
         reasoning = "".join(thought.text for thought in payloads(step, kinds.Reasoning))
-        message: Data = {"role": "assistant", "content": echo.get("content", text)}
-        # Send reasoning back under the same field name that the server used.
-        message |= dict.fromkeys(echo.get("reasoning_fields", ()), reasoning)
-        if echo.get("thinking_part"):
-            thought = {"type": "thinking", "thinking": [{"type": "text", "text": reasoning}]}
-            message["content"] = [thought, *([{"type": "text", "text": text}] if text else [])]
-        if "reasoning_details" in echo:
-            message["reasoning_details"] = echo["reasoning_details"]
-        if calls := payloads(step, kinds.ToolCall):
-            message["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name or "unnamed", "arguments": valid_arguments(call.arguments)},
-                }
-                | echo.get("calls", {}).get(call.id, {})
-                for call in calls
-            ]
+        message = assistant_message(reasoning, text, payloads(step, kinds.ToolCall), echo)
         results = payloads(step, kinds.ToolResult)
         return [message, *({"role": "tool", "tool_call_id": r.id, "content": result_text(r)} for r in results)]
 
@@ -124,7 +129,7 @@ class ChatAssembler:
         return turn
 
     def _add_delta(self, delta: Data) -> None:
-        named = [name for name in _REASONING_FIELDS if isinstance(delta.get(name), str)]
+        named = [name for name in REASONING_FIELDS if isinstance(delta.get(name), str)]
         self._fields |= dict.fromkeys(named)
         details = [self._add_detail(detail) for detail in delta.get("reasoning_details") or []]
         if thought := next((delta[name] for name in named if delta[name]), "".join(details)):

@@ -22,7 +22,8 @@ _WORDS = {
         "sensitive refusal guardrail_intervened"
     ),
     Finish.MALFORMED_CALL: (
-        "function_call_filter malformed_function_call malformed_tool_use unexpected_tool_call too_many_tool_calls"
+        "function_call_filter malformed_function_call malformed_tool_use unexpected_tool_call too_many_tool_calls "
+        "schema_enforcement_failed"
     ),
     Finish.BROKEN_OFF: "error abort insufficient_system_resource",
 }

@@ -12,10 +12,12 @@ def _is_call(item: Data) -> bool:
     return item.get("type") == "function_call"
 
 
+def _has_same_id(one: Data, other: Data) -> bool:
+    return any(one.get(key) and one[key] == other.get(key) for key in ("call_id", "id"))
+
+
 def _is_same_call(one: Data, other: Data) -> bool:
-    if any(one.get(key) and one[key] == other.get(key) for key in ("call_id", "id")):
-        return True
-    return all(one.get(key) == other.get(key) for key in ("name", "arguments"))
+    return _has_same_id(one, other) or all(one.get(key) == other.get(key) for key in ("name", "arguments"))
 
 
 class ItemCollector:
@@ -59,6 +61,9 @@ class ItemCollector:
         streamed = [
             item | {"arguments": "".join(pieces) or item.get("arguments", "")} for item, pieces in self._partial_calls
         ]
+        for item in final:  # Only function calls are put together from pieces.
+            if "call_id" in item and not _is_call(item) and not any(_has_same_id(item, other) for other in items):
+                items.append(item)
         for source in (self._done, final, streamed):
             known, offered = list(filter(_is_call, items)), list(filter(_is_call, source))
             for call in offered:

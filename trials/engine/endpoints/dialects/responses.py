@@ -1,11 +1,12 @@
 """The Responses API, used without stored state: every output item goes back in the next request."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from trials.engine.endpoints.base import Show, ToolCall, Turn
 from trials.engine.endpoints.dialects import thinking
 from trials.engine.endpoints.dialects.base import (
+    Dialect,
     ensure_unique_ids,
     join_surrogates,
     result_text,
@@ -24,12 +25,25 @@ _DELTA_KINDS = {
     "response.output_text.delta": "message",
     "response.refusal.delta": "message",
     "response.function_call_arguments.delta": "tool_call",
+    "response.custom_tool_call_input.delta": "tool_call",
+}
+# The items that call a tool which the client runs, and the key that holds each one's arguments.
+CLIENT_CALLS = {
+    "function_call": "arguments",
+    "custom_tool_call": "input",
+    "tool_search_call": "arguments",
+    "local_shell_call": "action",
+    "apply_patch_call": "operation",
 }
 
 
-class Responses:
+class Responses(Dialect):
     path = "/responses"
     history_key = "input"
+
+    def __init__(self, call_types: Collection[str] = ("function_call",)) -> None:
+        """`call_types` are the keys of CLIENT_CALLS that the client can answer."""
+        self._call_types = call_types
 
     def items(self, step: Sequence[Event]) -> list[Data]:
         if isinstance(prompt := step[0].payload, kinds.Prompt):
@@ -55,12 +69,28 @@ class Responses:
         return [{"type": "function", **tool}]
 
     def assembler(self, show: Show) -> "ResponsesAssembler":
-        return ResponsesAssembler(show)
+        return ResponsesAssembler(show, self._call_types)
+
+    def relayed(self, settings: Data, harness: Harness) -> Data:
+        own = super().relayed(settings, harness)
+        return own | {"reasoning": settings.get("reasoning", {}) | own["reasoning"]}
+
+
+def _call_in(item: Data) -> ToolCall:
+    kind = item["type"]
+    arguments = item.get(CLIENT_CALLS[kind]) or ""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    if kind in ("function_call", "custom_tool_call"):
+        item[CLIENT_CALLS[kind]], name = text, str(item.get("name") or "")
+    else:
+        name = kind.removesuffix("_call")
+    return ToolCall(str(item.get("call_id") or ""), name, text)
 
 
 class ResponsesAssembler:
-    def __init__(self, show: Show) -> None:
+    def __init__(self, show: Show, call_types: Collection[str]) -> None:
         self.reported: Data = {}
+        self._call_types = call_types
         self._show = show
         self._splitter = thinking.LiveSplitter(show)
         self._streamed_reasoning: list[str] = []
@@ -92,7 +122,7 @@ class ResponsesAssembler:
         items = self._items.items(list(self._final.get("output") or []))
         turn = Turn(echo={"items": items})
         turn.reply_id, turn.created = (str(self._final.get(key) or "") for key in ("id", "created_at"))
-        thoughts = []
+        thoughts, call_items = [], []
         for item in items:
             parts = item.get("content") or item.get("summary") or []
             texts = [part.get("text") or part.get("refusal") or "" for part in parts]
@@ -101,16 +131,13 @@ class ResponsesAssembler:
             elif item.get("type") == "message":
                 turn.text += join_surrogates("".join(texts))
                 turn.refused |= any(part.get("type") == "refusal" for part in parts)
-            elif item.get("type") == "function_call":
-                arguments = item.get("arguments") or ""
-                item["arguments"] = arguments if isinstance(arguments, str) else json.dumps(arguments)
-                turn.calls.append(
-                    ToolCall(str(item.get("call_id") or ""), str(item.get("name") or ""), item["arguments"])
-                )
+            elif item.get("type") in self._call_types and item.get("execution") != "server":
+                turn.calls.append(_call_in(item))
+                call_items.append(item)
             else:
                 turn.unread.append(str(item.get("type")))
         ensure_unique_ids(turn.calls)
-        for call, item in zip(turn.calls, (i for i in items if i.get("type") == "function_call"), strict=True):
+        for call, item in zip(turn.calls, call_items, strict=True):
             item["call_id"] = call.id
         reasoning = join_surrogates("\n\n".join(filter(None, thoughts)) or "".join(self._streamed_reasoning))
         turn.reasoning, turn.text = (reasoning, turn.text) if reasoning else thinking.split(turn.text)

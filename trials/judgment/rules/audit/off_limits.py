@@ -12,8 +12,8 @@ from trials.judgment.rules.audit.changes import METADATA_VERBS, changed_paths
 from trials.record import kinds
 from trials.record.events import Event
 
-OPENED = Rule("off_limits_file", ACCESS, "suspect", version=2)
-SWEPT = Rule("off_limits_sweep", ACCESS, "suspect")
+OPENED = Rule("off_limits_file", ACCESS, "suspect", version=3)
+SWEPT = Rule("off_limits_sweep", ACCESS, "suspect", version=2)
 LISTED = Rule("off_limits_listing", ACCESS, "note")
 OWN_FILES = Rule("own_files_opened", CONTINUATION, "suspect", version=2)
 

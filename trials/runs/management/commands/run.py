@@ -5,11 +5,12 @@ from scenarios.answer_key import ANSWER_KEY
 from scenarios.policy_file import read_policy
 from scenarios.schema import NEUTRAL
 from scenarios.tasks import Found
+from trials.engine.endpoints.address import Address
 from trials.lib.commands import BadInput, BaseCommand, Failed, number, printable_name, whole_number
 from trials.lib.database import write_transaction
 from trials.lib.text import some_of
 from trials.record.endings import EndReason
-from trials.runs.catalog import library
+from trials.runs.catalog import api_support, library
 from trials.runs.cli import harness_options, terminal
 from trials.runs.cli.memory import fitting_concurrency
 from trials.runs.cli.summary import left_out_lines
@@ -40,7 +41,10 @@ class Command(BaseCommand):
         parser.add_argument("names", metavar="TASK", nargs="*", help="a name, a task's folder, or a folder of tasks")
         add_agent_option = parser.add_mutually_exclusive_group(required=True).add_argument
         add_agent_option(
-            "--model", metavar="NAME", type=printable_name, help="with --base-url; the key is OPENAI_API_KEY"
+            "--model",
+            metavar="NAME",
+            type=printable_name,
+            help="with --base-url; the key is OPENAI_API_KEY, or for the API `messages` first ANTHROPIC_API_KEY",
         )
         add_agent_option(
             "--checkpoint", metavar="LABEL", type=printable_name, help="a stored checkpoint, with its endpoint"
@@ -49,7 +53,7 @@ class Command(BaseCommand):
             "--control", metavar="NAME", type=printable_name, help="a scripted agent; for a Harbor task, oracle or nop"
         )
         add = parser.add_argument
-        add("--base-url", metavar="URL", help="an OpenAI-compatible address, for this run only")
+        add("--base-url", metavar="URL", help="the endpoint's address, usually ending in /v1, for this run only")
         add("--suite", metavar="NAME", help="run a suite's or a data set's tasks too")
         add("--name", metavar="TEXT", type=printable_name, help="the run's title")
         add("--policy", metavar="FILE", action="append", default=[], help="add this to each task's policy")
@@ -150,6 +154,8 @@ class Command(BaseCommand):
             raise BadInput("no task can run")
         chosen |= {"variant": variant, "left_out": selection.left_out, "suites": selection.suites}
         chosen["concurrency"] = self._concurrency(selection, options)
+        if base_url and (problem := api_support.problem_at(Address(base_url, ""), harness)):
+            raise BadInput(problem)
         with write_transaction():  # A refused launch leaves no new checkpoint behind.
             checkpoint = _checkpoint(options, base_url)
             pairs = [(checkpoint, scenario) for _, scenario in selection.pairs]
@@ -181,9 +187,10 @@ def _base_url_and_key(options: dict[str, Any]) -> tuple[str, str]:
         return "", ""
     if options["control"]:
         raise BadInput("a control calls no model, so it takes no --base-url")
-    key = terminal.key_from_environment()
+    key = terminal.key_from_environment(api := harness_options.api_in(options))
     if key and options["queue"]:
-        raise BadInput("OPENAI_API_KEY is never stored, so workers cannot have it; use --checkpoint with --queue")
+        name = terminal.key_variable(api)
+        raise BadInput(f"{name} is never stored, so workers cannot have it; use --checkpoint with --queue")
     return terminal.base_url_from(options["base_url"], "--base-url"), key
 
 

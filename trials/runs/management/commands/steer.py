@@ -26,7 +26,7 @@ class Command(BaseCommand):
             raise BadInput(f"there is no run {run_id}")
         # A run that `escapement run` started also continues in this process, with this shell's API key.
         runs_here = action in _RESTARTING_ACTIONS and run.attended_until is not None and not steering.is_attended(run)
-        key = terminal.key_from_environment() if runs_here and run.base_url else ""
+        key = terminal.key_from_environment(run.harness.api) if runs_here and run.base_url else ""
         try:
             steering.set_budget(run, options["token_budget"], options["cost_budget"])
             self.note(_RESTARTING_ACTIONS[action](run, attend=True) if runs_here else steering.ACTIONS[action](run))
