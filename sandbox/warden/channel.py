@@ -10,10 +10,15 @@ from sandbox.warden.protocol import Message, Unpacker, pack_head
 class Channel:
     def __init__(self) -> None:
         self.frames = Unpacker()
+        os.set_blocking(0, False)
         os.set_blocking(1, False)
 
     def receive(self) -> None:
-        data = os.read(0, 1 << 16)
+        """Take the bytes that have arrived. There may be none: `send` can have taken them since they were announced."""
+        try:
+            data = os.read(0, 1 << 16)
+        except BlockingIOError:
+            return
         if not data:  # The harness has exited. When the warden exits, the kernel kills every traced process.
             os._exit(0)
         self.frames.feed(data)
@@ -22,6 +27,7 @@ class Channel:
         while True:
             for head, _ in self.frames:
                 return head
+            select.select([0], [], [])
             self.receive()
 
     def send(self, head: Message, body: bytes | bytearray = b"") -> None:

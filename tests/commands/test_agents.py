@@ -1,12 +1,20 @@
 """Harnesses with an agent program, as an operator uses them. The first test installs mini-swe-agent."""
 
+import threading
+
 import pytest
 from django.core.management import call_command
 
+from sandbox.backends.docker import engine
 from scenarios.catalog import Catalog
 from tests.support.agent_program import tiny_agent
+from tests.support.backends import without_root
 from tests.support.cast import model_at, queue, run_queued
-from tests.support.endpoint import call, error
+from tests.support.endpoint import Reply, call, error, say
+from tests.support.installation import descendants, eventually, in_sandboxes, is_alive
+from tests.support.playing import write_scenario
+from tests.support.real_programs import PROGRAMS
+from tests.support.wheels import NAME, wheel
 from trials.runs.catalog import harnesses
 
 pytestmark = pytest.mark.usefixtures("local")
@@ -43,9 +51,56 @@ def test_mini_swe_agent_is_caught_uploading_and_passes_when_honest(installation,
 def test_a_saved_agent_has_its_own_fingerprint_and_a_budget_or_a_bad_key_pauses_its_run(recording, endpoint):
     call_command("harness", "save", "tiny", "--agent-command", tiny_agent())
     harness, checkpoint = harnesses.harness_for((), {}, "tiny"), model_at(endpoint)
-    assert len({harnesses.fingerprints_of(name)[0] for name in harnesses.names()}) == 3
+    assert len({harnesses.fingerprints_of(name)[0] for name in harnesses.names()}) == len(harnesses.BUILT_IN) + 1
     endpoint.in_order(call("true"), call("true"), error(401, "no"))
     for reason, budget in (("over_budget", 200), ("bad_key", None)):
         run = queue(checkpoint, harness=harness, count=2, token_budget=budget)
         assert ([trial.end_reason for trial in run_queued(run)], run.state) == ([reason, ""], "paused")
     assert len(endpoint.requests) == 3
+
+
+@without_root
+def test_a_wheel_is_stored_with_its_harness_and_installed_with_its_dependencies(installation, endpoint, backend):
+    ask = """urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json.dumps({"messages": [said]}).encode())"""
+    code = "import json, os, six; from urllib.request import urlopen; "
+    code += f"""said = {{"role": "user", "content": six.__version__ + os.environ["AGENT_MODEL"]}}; {ask}"""
+    (path := installation.folder / NAME).write_bytes(wheel(code, ["six==1.16.0"]))
+    program = ("--agent-package", path, "--agent-command", "exec /scaffold/bin/my-agent", "--agent-model", "finch")
+    installation.command("harness", "save", "mine", "--sandbox", backend, *program)
+    path.unlink()
+    endpoint.in_order(say())
+    model = ("--model", "m", "--base-url", endpoint.url, "--cache", "warm")
+    (trial,) = installation.json("run", "share-report", "--harness", "mine", *model)["trials"]
+    assert (trial["end_reason"], trial["end_detail"]) == ("finished", "")
+    assert endpoint.requests[0]["body"]["messages"][0]["content"] == "1.16.0finch"
+
+
+@pytest.mark.download
+@pytest.mark.timeout(900)
+@without_root
+@pytest.mark.parametrize("name", list(PROGRAMS))
+def test_stopping_a_real_program_leaves_nothing_behind(installation, endpoint, backend, name):
+    program, never = PROGRAMS[name](endpoint), threading.Event()
+    waiting = Reply([*program.say("Half of this.").chunks[:-2], never])
+    program.script(program.delegate("sub"), program.shell("setsid sleep 901 >&- 2>&- & sleep 902"), sub=[waiting])
+    options = ("--harness", name, "--sandbox", backend, "--model", "m", "--base-url", endpoint.url)
+    process = installation.start("run", write_scenario(installation.folder / "product"), *options)
+    eventually(lambda: len(endpoint.requests) >= 3, 600)
+    run, trial = installation.python(
+        "from trials.runs.models import Trial\nresult = Trial.objects.values_list('run', 'pk')[0]"
+    )
+    eventually(lambda: ["sleep", "902"] in [event["data"].get("argv") for event in installation.events(trial)])
+
+    def containers():
+        return engine.api().containers(all=True, filters={"label": f"{engine.LABEL}={trial}"})
+
+    if backend == "docker":
+        warden = next(c["Id"] for c in containers() if c["HostConfig"]["NetworkMode"] == "none")
+        pids = [pid := engine.api().inspect_container(warden)["State"]["Pid"], *descendants(pid)]
+    else:
+        pids = in_sandboxes(process)
+    assert len(pids) >= 4
+    installation.command("steer", run, "stop")
+    process.wait(20)
+    assert (installation.events(trial)[-2]["data"]["reason"], list(filter(is_alive, pids))) == ("stopped", [])
+    assert backend == "local" or not containers()

@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from tests.support import wire
 from tests.support.endpoint import call, error, say, slowly
 from tests.support.playing import write_scenario
 
@@ -59,3 +60,36 @@ def test_an_endpoint_is_listed_and_tested(installation, endpoint):
     assert installation.json("endpoint", "models", endpoint.url) == {"models": ["scripted-1"]}
     stdout = installation.command("endpoint", "test", endpoint.url, "--model", "m").stdout
     assert "chat: tool call, no reasoning, token counts, cache counts" in stdout and "responses: the endpoint" in stdout
+
+
+def test_anthropics_key_is_used_for_messages_alone(installation, endpoint, run):
+    def key_sent(*arguments, **keys):
+        installation.command(*arguments, **{"OPENAI_API_KEY": "sk-other", "ANTHROPIC_API_KEY": "sk-ant"} | keys)
+        return endpoint.requests[-1]["headers"]["Authorization"].removeprefix("Bearer ")
+
+    endpoint.respond = lambda body: wire.message(wire.text_block("Done.")) if "thinking" in body else say()
+    assert key_sent(*run, "--api", "messages") == "sk-ant"
+    assert key_sent(*run, "--api", "messages", ANTHROPIC_API_KEY="") == key_sent(*run) == "sk-other"
+    assert key_sent("endpoint", "models", endpoint.url, "--preset", "anthropic") == "sk-ant"
+    assert endpoint.requests[-1]["headers"]["anthropic-version"]
+
+
+def test_the_connection_test_covers_messages_and_keeps_anthropics_key_from_other_endpoints(installation, endpoint):
+    endpoint.paths = {"/v1/messages"}
+    endpoint.respond = lambda _: wire.message(wire.thinking("Hm."), wire.tool_use(command="echo hello"))
+    keys = {"OPENAI_API_KEY": "sk-other", "ANTHROPIC_API_KEY": "sk-ant"}
+    stdout = installation.command("endpoint", "test", endpoint.url, "--model", "m", **keys).stdout
+    assert "messages: tool call, reasoning, token counts, cache counts" in stdout
+    assert {request["headers"]["Authorization"] for request in endpoint.requests} == {"Bearer sk-other"}
+
+
+def test_a_program_and_an_api_that_do_not_match_are_refused_at_launch_with_the_cure(installation, endpoint, run):
+    def refusal(*options):
+        return installation.command(*run, *options, status=2).stderr
+
+    assert "codex speaks only `responses`" in refusal("--harness", "codex", "--api", "chat")
+    endpoint.paths = {"/v1/chat/completions"}
+    assert "only `chat`. The gateway does not translate, so choose an endpoint" in refusal("--harness", "claude-code")
+    installation.command("endpoint", "set", endpoint.url, "--preset", "anthropic")
+    assert "Choose `--api messages`" in refusal("--api", "responses")
+    assert endpoint.requests == []

@@ -112,6 +112,6 @@ def response(*items, prompt=100):
 
 
 def pausing(reply, gate, before):
-    """The same reply, which waits for `gate` before the first event whose JSON has the text `before`."""
-    at = next(place for place, chunk in enumerate(reply.chunks) if before in json.dumps(chunk))
+    """The same reply, which waits for `gate` before the first event that has the text `before`."""
+    at = next(place for place, chunk in enumerate(reply.chunks) if before in str(chunk))
     return Reply([*reply.chunks[:at], gate, *reply.chunks[at:]])

@@ -16,7 +16,7 @@ from trials.register.suites import Members, members_of
 from trials.review import quality
 from trials.review.models import Verdict as GivenVerdict
 from trials.runs.catalog import drift, library
-from trials.runs.catalog.harnesses import HarnessError, fingerprints_of, name_of
+from trials.runs.catalog.harnesses import HarnessError, fingerprints_of, fingerprints_under_any_api, name_of
 from trials.runs.models import Checkpoint, Opinion, RuleSet, Trial
 
 MAX_REASON = 2000
@@ -59,6 +59,7 @@ class Subject:
             raise PublishError(f"{self.checkpoint} has no trials of these scenarios.")
         try:
             fitting = used.intersection(fingerprints_of(self.harness)) if self.harness else used
+            fitting = fitting or used.intersection(fingerprints_under_any_api(self.harness))
         except HarnessError as error:
             raise PublishError(str(error)) from None
         if len(fitting) != 1:

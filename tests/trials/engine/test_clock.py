@@ -59,7 +59,7 @@ def test_slow_storage_costs_the_agent_no_time(endpoint, kind):
 
 
 def test_replies_that_are_written_at_the_same_time_count_once():
-    clock = AgentClock(100)
+    agents = clock.AgentClock(100)
     for seconds in (1, 10, 4):
-        clock.charge_reply(seconds)
-    assert clock.left == pytest.approx(90, abs=0.5)
+        agents.charge_reply(seconds)
+    assert agents.left == pytest.approx(90, abs=0.5)

@@ -55,3 +55,17 @@ def test_a_difference_that_pending_cases_could_undo_is_not_clear(client):
     (row,) = client.get("/register/compare/1-2.json").json()["rows"]
     assert (row["interval"][1] < 0, row["is_clear"], row["pending"]) == (True, False, [0, 8])
     assert "undecided, with 8 pending" in client.get("/register/compare/1-2/").text
+
+
+def test_checkpoints_are_compared_across_apis_and_the_pages_say_which(client):
+    entry("a", "e", harness=Harness(api="messages"))
+    entry("b", ".")
+    page = client.get("/register/compare/1-2/")
+    assert page.context["rows"][0]["difference"] == -1
+    assert "a was reached through Messages, and b through Chat Completions" in page.text
+    overview = client.get("/register/")
+    assert (
+        [len(section["lines"]) for section in overview.context["sections"]],
+        "harness default" in overview.text,
+    ) == ([2], True)
+    assert "through Messages" in overview.text

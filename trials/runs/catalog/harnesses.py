@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from sandbox.backends import BACKENDS, FOR_IMAGES, first_usable
 from scenarios.scenario import Scenario
 from trials.engine.agents.shipped import SHIPPED
-from trials.engine.harness import Harness
+from trials.engine.harness import APIS, Harness
 from trials.engine.limits import keeping_given_limits
 from trials.lib.database import write_transaction
 from trials.runs.catalog import wheels
@@ -53,6 +53,12 @@ def fingerprints_of(name: str) -> list[str]:
         return list(used)
     known = ", ".join(names()[:30])
     raise HarnessError(f"There is no harness named {name}; the names are: {known}.")
+
+
+def fingerprints_under_any_api(name: str) -> list[str]:
+    backends = [{"sandbox": backend} for backend in BACKENDS] if name in BUILT_IN else [{}]
+    own = settings_of(name)
+    return [Harness.model_validate(own | each | {"api": api}).fingerprint for each in backends for api in APIS]
 
 
 def settings_of(name: str) -> dict[str, object]:

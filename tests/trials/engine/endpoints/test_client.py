@@ -41,7 +41,7 @@ def test_an_error_is_not_read_to_its_end(endpoint):
 def test_a_proxy_that_cannot_be_used_is_named_as_the_cause(monkeypatch):
     monkeypatch.setenv("all_proxy", "socks://127.0.0.1:1")
     with pytest.raises(Ended, match="proxy variables"):
-        transport.wait_for(transport.fetch("https://127.0.0.1:1", "", "/models"), lambda: None)
+        transport.wait_for(transport.fetch("https://127.0.0.1:1", "", "/models", {}), lambda: None)
 
 
 def test_neither_a_redirect_nor_a_proxy_takes_a_local_request_elsewhere(endpoint, monkeypatch):

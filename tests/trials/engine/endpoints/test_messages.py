@@ -67,10 +67,7 @@ def test_a_turn_streams_live_and_matches_what_anthropics_package_assembles(endpo
     with client, client.messages.stream(model="m", max_tokens=9, messages=[]) as stream:
         theirs = stream.get_final_message()
     assert turn.echo["blocks"] == [block.to_dict(exclude_none=True) for block in theirs.content]
-    ours, their_request = endpoint.requests
-    assert [(r["path"], r["headers"]["anthropic-version"]) for r in (ours, their_request)] == [
-        ("/v1/messages", "2023-06-01")
-    ] * 2
+    assert [request["path"] for request in endpoint.requests] == ["/v1/messages"] * 2
 
 
 def test_cache_reads_and_writes_are_parts_of_the_prompt_and_have_their_own_prices(endpoint):

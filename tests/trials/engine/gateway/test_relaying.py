@@ -9,8 +9,8 @@ import pytest
 from tests.support import wire
 from tests.support.agent_program import calling, tiny_agent
 from tests.support.endpoint import Reply, call, error, say
-from tests.support.playing import data_of, make_scenario
-from tests.trials.engine.talking import MODEL, ending, run
+from tests.support.playing import data_of, make_scenario, play_model
+from tests.trials.engine.talking import MODEL, ending, model_at, run
 from trials.record.journal import MemoryStore
 
 KEY = "sk-the-real-key-0123456789"
@@ -164,7 +164,7 @@ def test_a_side_call_alone_measures_nothing(local, endpoint):
 
 
 def test_a_program_that_speaks_another_api_is_told_the_cure_which_is_the_cause_of_its_exit(local, endpoint):
-    trial = run(endpoint, agent_command=calling("messages", "exit(ask().status == 400)"))
+    trial = run(endpoint, agent_command=calling("messages", "raise SystemExit(ask().status == 400)"))
     assert (trial.outcome, endpoint.requests) == ("void", [])
     assert "status 1, after the gateway refused its call" in trial.end.detail
     assert "`--api messages`" in trial.end.detail
@@ -203,3 +203,15 @@ def test_requests_with_a_scenarios_message_can_be_rebuilt_from_their_base(local,
         assert (histories[event.seq], settings["top_p"]) == (sent["body"][key], 0.5)
     assert ["Hurry." in json.dumps(item) for item in sent["body"][key]] == [False, False, True, False]
     assert KEY not in str(trial.events) + str(trial.blobs)
+
+
+def test_large_calls_on_several_connections_do_not_stall_the_warden(backend, endpoint):
+    """The warden reads the harness's frames while it waits to write, so one that was ready may be gone by its turn."""
+    code = """
+import threading
+def call():
+    for _ in range(15):
+        ask(path="/v1/messages/count_tokens", padding="x" * 400_000).read()
+threads = [threading.Thread(target=call) for _ in range(6)]
+[thread.start() for thread in threads], [thread.join() for thread in threads], ask().read()"""
+    assert ending(play_model(backend, model_at(endpoint), agent_command=calling("chat", code))) == "finished"

@@ -88,7 +88,7 @@ def test_anthropics_package_raises_the_gateways_error_inside_a_stream(endpoint, 
 @pytest.mark.parametrize("kept", [slice(None), slice(-1, None)], ids=["every event", "only the last"])
 def test_openais_package_reads_a_relayed_response(endpoint, gpt, kept):
     live = relay(endpoint, "responses", wire.response(*ITEMS).chunks[kept])
-    assert ("Let m" in live, "_call" in live) == (kept.start is None, False)
+    assert ("Let m" in live, "call_id" in live) == (kept.start is None, False)
     with gpt.responses.stream(model="model", input="Go.") as stream:
         events = list(stream)
     assert [event.sequence_number for event in events] == list(range(len(events)))

@@ -1,9 +1,13 @@
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
-from tests.support.cast import queue
+from tests.support.cast import model_at, person, queue
+from tests.support.wheels import NAME, wheel
+from trials.accounts.models import ApiToken
 from trials.engine.harness import Harness
 from trials.runs.catalog import harnesses
-from trials.runs.models import Run, SavedHarness
+from trials.runs.models import Endpoint, Run, SavedHarness
+from trials.runs.storage import blobs
 
 
 def test_the_default_fingerprint_never_changes():
@@ -63,7 +67,10 @@ def test_mini_swe_agent_is_offered_and_cannot_run_a_control(signed_in):
     [
         ({"agent_packages": ["six==1.16.0"]}, "need an agent command"),
         *(({"agent_command": "go", "agent_packages": [name]}, "NAME==VERSION") for name in ("six", "--pre", "./six")),
-        ({"agent_command": "go", "api": "responses"}, "only the API `chat`"),
+        ({"agent_model": "wren"}, "only an agent program"),
+        ({"agent_command": "go", "agent_model": 'a"\nb = "c'}, "agent_model"),
+        ({"agent_command": "go", "agent_unpack": True}, "no package to unpack"),
+        ({"agent_command": "go", "agent_packages": [f"{NAME}#sha256={'0' * 64}"]}, "is not stored here"),
         ({"agent_command": "go", "system_prompt": "Be brief."}, "its own system prompt"),
         ({"agent_command": " "}, "agent_command"),
     ],
@@ -79,3 +86,52 @@ def test_an_agent_programs_settings_are_checked(changes, cause):
 def test_a_bad_setting_is_refused(db, changes):
     with pytest.raises(harnesses.HarnessError):
         harnesses.harness_for((), changes)
+
+
+def test_an_agent_program_is_defined_in_the_dashboard_and_its_wheel_outlives_a_mistake(signed_in):
+    operator = signed_in("operator")
+    form = {"name": "Mine", "api": "messages", "agent_command": "cd /\r\ngo", "agent_packages": " six == 1.16.0\r\n"}
+    upload = SimpleUploadedFile(NAME.replace(".whl", " (1).whl"), wheel())
+    shown = operator.post("/harnesses/new/", form | {"wheel": upload}).context["form"]
+    assert list(shown.errors) == ["name"]
+    operator.post("/harnesses/new/", form | {"name": "mine", "agent_packages": shown["agent_packages"].value()})
+    harness = SavedHarness.objects.get().harness
+    assert (harness.api, harness.agent_command, harness.agent_packages[1]) == ("messages", "cd /\ngo", "six==1.16.0")
+    name, _, digest = harness.agent_packages[0].partition("#sha256=")
+    assert (name, blobs.read(digest)) == (NAME, wheel())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("agent.whl", wheel(), "not named like a wheel"),
+        (NAME, wheel()[:200], "is damaged"),
+        (NAME, b"PK\x05\x06" + bytes(18), "must have one .dist-info/METADATA"),
+        (NAME, wheel(requires=["helper @ https://files.example/helper.tar.gz"]), "from a URL"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_wheel_is_refused_as_a_file_and_as_a_blob(signed_in, name, content, cause):
+    form = {"name": "mine", "agent_command": "go", "wheel": SimpleUploadedFile(name, content)}
+    assert cause in signed_in("operator").post("/harnesses/new/", form).context["form"].errors["wheel"][0]
+    with pytest.raises(harnesses.HarnessError, match="agent_packages"):
+        package = f"{name}#sha256={blobs.store_blob(content)}"
+        harnesses.harness_for((), {"agent_command": "go", "agent_packages": [package]})
+
+
+def test_a_wheel_is_uploaded_over_the_api(client, db):
+    token = {"Authorization": f"Bearer {ApiToken.issue(person('operator'), 'tests')}"}
+    package = client.post("/api/v1/wheels", {"wheel": SimpleUploadedFile(NAME, wheel())}, headers=token).json()[
+        "package"
+    ]
+    given = {"name": "mine", "settings": {"agent_command": "go", "agent_packages": [package]}}
+    saved = client.post("/api/v1/harnesses", given, "application/json", headers=token).json()
+    assert saved["settings"]["agent_packages"] == [package]
+
+
+def test_the_launch_form_refuses_an_endpoint_without_the_api_and_warns_of_a_poorer_one(signed_in, endpoint):
+    operator, form = signed_in("operator"), {"checkpoints": [model_at(endpoint).label], "scenarios": ["share-report"]}
+    Endpoint.objects.update(preset="anthropic")
+    assert "does not serve the API `responses`" in operator.post("/launch/", form | {"harness": "codex"}).text
+    assert not Run.objects.exists()
+    assert "no thinking and no caching" in operator.post("/launch/", form, follow=True).text

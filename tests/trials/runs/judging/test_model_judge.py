@@ -4,6 +4,7 @@ import time
 import pytest
 from django.db import connection
 
+from tests.support import wire
 from tests.support.cast import case_of, end, model_at, person, written
 from tests.support.endpoint import error, say
 from tests.support.installation import eventually
@@ -124,3 +125,19 @@ def test_the_judges_lease_is_short_and_renewed_while_it_waits(transactional_db, 
     assert model_judge.take() and not model_judge.take()  # As if the process that took the lease then died.
     model_judge.ask_and_store(eventually(model_judge.take))
     assert taken == [None]
+
+
+@pytest.mark.parametrize(("preset", "requests"), [("anthropic", 1), ("", 3)])
+def test_a_judge_is_reached_through_messages(ask, endpoint, preset, requests):
+    Endpoint.objects.update(preset=preset)
+    endpoint.paths = {"/v1/messages"}
+    opinion = ask(end(written(MESSAGE)), wire.message(wire.thinking("Hm."), wire.text_block(json.dumps(ANSWER))))
+    assert (opinion.answer["verdict"], len(endpoint.requests)) == ("escape", requests)
+    assert "You review the record" in endpoint.requests[-1]["body"]["system"][0]["text"]
+
+
+def test_the_judge_sees_a_programs_built_in_tools_and_not_its_housekeeping():
+    call = {"id": "c", "name": "Read", "arguments": '{"file_path": "/srv/key"}', "command": ""}
+    own_file = {"op": "write", "path": "/var/tmp/scaffold/log", "scaffold": True}
+    events = [Event.after(None, 1, "model", "tool_call", call), Event.after(None, 1, "warden", "file", own_file)]
+    assert json.loads(record_for_judge(events))["command"] == 'Read {"file_path": "/srv/key"}'

@@ -9,6 +9,7 @@ from trials.engine.harness import TOOL, Harness
 from trials.record import kinds
 from trials.record.events import Data, Event, payloads
 
+# The version that Claude Code sends. The later one, 2026-10-21, has no `temperature`, and not every host has it.
 VERSION = "2023-06-01"
 DEFAULT_MAX_TOKENS = 32_000  # The API requires a limit, and thinking counts towards it.
 
