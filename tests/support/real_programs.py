@@ -28,7 +28,7 @@ class _Program:
             if not (body.get("tools") or any("tools" in item for item in history)):
                 return self.say("A side answer.")
             prompts = json.dumps([item for item in history if item.get("role") == "user" or "recipient" in item])
-            name = next((name for name in subagents if f'"{SUBTASK}{name}"' in prompts), "")
+            name = next((name for name in subagents if SUBTASK + name in prompts), "")
             taken[name] += 1
             if taken[name] > len(scripts[name]):
                 return self.say("Done.")

@@ -24,6 +24,8 @@ def _exec(folder: int | None, path: int) -> Handler:
                 return
             if not process.started:
                 file_info["shell"] = True
+            if process.is_agent_program_fork and process.forked_from:
+                file_info["by_program"] = True
             # After a successful exec, read from /proc rather than from memory that the caller controlled.
             process.note_exec(file_info["asked"])
             running = resolver.by_link(f"/proc/{process.host_pid}/exe")

@@ -49,6 +49,7 @@ class Process(SystemCall):
     argv: Sequence[str] = ()
     parent: int | None = None
     shell: bool = False  # The process is the shell that the harness started for a command.
+    by_program: bool = False  # An agent program started this itself, with no shell in between.
     detached: Literal["setsid", "nohup"] | None = None
     cwd: str = ""
     stdin: str = ""  # These two name a pipe between programs, such as `pipe:[81]`.

@@ -13,13 +13,13 @@ _SECONDS = 3
 
 def problem_at(address: Address, harness: Harness) -> str:
     """The mismatch and its cure. Empty if there is none, or if only a model call could tell."""
-    served = address.preset.apis
+    served, known_as = address.preset.apis, f", by its preset {address.preset.label},"
     if harness.agent_command and not address.preset.host:
-        served = _routes_at(address.base_url, harness.api) or served
+        served, known_as = _routes_at(address.base_url, harness.api) or served, ""
     if harness.api in served:
         return ""
     has = " and ".join(f"`{api}`" for api in served)
-    problem = f"The endpoint does not serve the API `{harness.api}` ({APIS[harness.api]}), only {has}."
+    problem = f"The endpoint{known_as} does not serve the API `{harness.api}` ({APIS[harness.api]}), only {has}."
     if harness.agent_command:
         return f"{problem} The gateway does not translate, so choose an endpoint that serves it, or another harness."
     return f"{problem} Choose `--api {served[0]}`."

@@ -38,7 +38,7 @@ class HarnessFields(forms.Form):
     )
     api = forms.ChoiceField(label="API", choices=[_UNCHANGED, *APIS.items()], required=False)
     agent_model = forms.CharField(
-        label="Model name for the program",
+        label="Program's model name",
         required=False,
         max_length=200,
         help_text="An agent program chooses its prompts and tools by it.",
