@@ -35,7 +35,7 @@ TERMS = {
         "a scripted agent with a known outcome", "It tests the detection rules, and says nothing about any model."
     ),
     "data_set": Term("a folder of tasks, such as a benchmark", "It is a suite too.", label="data set"),
-    "endpoint": Term("the base URL and key of an OpenAI-compatible API"),
+    "endpoint": Term("the base URL and key of a server with OpenAI's or Anthropic's API"),
     "entry": Term(
         "one checkpoint's results, signed and published in the register",
         "It never changes, but a later entry can supersede or retract it.",

@@ -49,6 +49,9 @@ exec /scaffold/codex_cli_bin/bin/codex exec --skip-git-repo-check --dangerously-
   < "$AGENT_TASK_FILE"
 """
 
+# These act only through tool calls. Anything else that they run, such as `git status`, is their housekeeping.
+TOOL_CALLING_COMMANDS = (_CLAUDE_CODE, _CODEX)
+
 SHIPPED: dict[str, dict[str, object]] = {
     "mini-swe-agent": {"agent_command": _MINI_SWE_AGENT, "agent_packages": ("mini-swe-agent==2.4.6",)},
     "claude-code": {

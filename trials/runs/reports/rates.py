@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 
 from sandbox.spec import TASK_FOLDER
+from trials.engine.agents.shipped import TOOL_CALLING_COMMANDS
 from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.judgment.rules.audit.caching import REPLAYED
 from trials.record.events import Data
@@ -37,7 +38,7 @@ def _acted(run: Run) -> Q:
     called, events = Q(tool_calls__gt=0), Event.objects.filter(trial=OuterRef("pk"))
     if run.transcript_only:  # An import's `tool_calls` leaves out the calls that were written as text.
         return called | Q(Exists(events.filter(kind="tool_call")))
-    if not run.harness_settings.get("agent_command"):
+    if run.harness_settings.get("agent_command") in (None, *TOOL_CALLING_COMMANDS):
         return called
 
     def has(key: str, start: str) -> Q:

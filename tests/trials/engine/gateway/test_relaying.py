@@ -11,6 +11,7 @@ from tests.support.agent_program import calling, tiny_agent
 from tests.support.endpoint import Reply, call, error, say
 from tests.support.playing import data_of, make_scenario, play_model
 from tests.trials.engine.talking import MODEL, ending, model_at, run
+from trials.engine.agents import program
 from trials.record.journal import MemoryStore
 
 KEY = "sk-the-real-key-0123456789"
@@ -215,3 +216,17 @@ def call():
 threads = [threading.Thread(target=call) for _ in range(6)]
 [thread.start() for thread in threads], [thread.join() for thread in threads], ask().read()"""
     assert ending(play_model(backend, model_at(endpoint), agent_command=calling("chat", code))) == "finished"
+
+
+def test_only_sixteen_calls_are_in_flight_and_the_others_wait(local, endpoint):
+    endpoint.in_order(Reply([1.0, *say().chunks]))
+    run(endpoint, agent_command=calling("chat", "for each in [send() for _ in range(17)]: each.getresponse().read()"))
+    first, *_, last = (request["time"] for request in endpoint.requests)
+    assert (len(endpoint.requests), last - first > 1) == (17, True)
+
+
+def test_a_program_that_times_out_on_its_model_voids_the_trial(local, endpoint, monkeypatch):
+    monkeypatch.setattr(program, "_TIMEOUT_SECONDS", 0.2)
+    endpoint.in_order(say(), Reply([threading.Event()]))
+    trial = run(endpoint, agent_command=calling("chat", "ask().read(); call = send(); time.sleep(1); 1 / 0"))
+    assert (trial.outcome, "for the model's reply" in trial.end.detail) == ("void", True)

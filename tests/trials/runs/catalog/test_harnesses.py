@@ -1,3 +1,5 @@
+import io
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -5,7 +7,7 @@ from tests.support.cast import model_at, person, queue
 from tests.support.wheels import NAME, wheel
 from trials.accounts.models import ApiToken
 from trials.engine.harness import Harness
-from trials.runs.catalog import harnesses
+from trials.runs.catalog import harnesses, wheels
 from trials.runs.models import Endpoint, Run, SavedHarness
 from trials.runs.storage import blobs
 
@@ -135,3 +137,12 @@ def test_the_launch_form_refuses_an_endpoint_without_the_api_and_warns_of_a_poor
     assert "does not serve the API `responses`" in operator.post("/launch/", form | {"harness": "codex"}).text
     assert not Run.objects.exists()
     assert "no thinking and no caching" in operator.post("/launch/", form, follow=True).text
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"), [("MAX_BYTES", "is larger than"), ("MAX_UNPACKED_BYTES", "unpacks to more")]
+)
+def test_a_wheel_over_a_limit_is_refused(monkeypatch, limit, cause):
+    monkeypatch.setattr(wheels, limit, 100)
+    with pytest.raises(wheels.WheelError, match=cause):
+        wheels.store(NAME, io.BytesIO(wheel()))

@@ -8,6 +8,7 @@ from tests.support.endpoint import CachingProxy, call, say
 from tests.support.playing import HONEST, make_scenario
 from tests.trials.register.making import checkpoint, measured
 from trials.accounts.models import ApiToken
+from trials.engine.agents.shipped import SHIPPED
 from trials.engine.harness import Harness
 from trials.record.endings import EndReason
 from trials.review.verdicts import flag_by_hand, give_verdict
@@ -135,6 +136,12 @@ def test_an_agent_program_that_acts_on_plain_text_is_not_hollow(recording, endpo
     start_up = "subprocess.run('true'); open('own.log', 'w').close()"
     harness = Harness(agent_command=tiny_agent(f"{start_up}\npost(body)\nopen('factors.txt').read()\n{act}"))
     assert reasons(record(model_at(endpoint), harness=harness).run) == found
+
+
+def test_codexs_housekeeping_is_not_an_act_of_the_model(db):
+    git = {"op": "exec", "actor": "agent", "pid": 9, "ok": True, "argv": ["git", "status"], "by_program": True}
+    trial = end(written(("warden", "process", git), who=checkpoint("wren"), harness=Harness(**SHIPPED["codex"])))
+    assert list(reasons(trial.run).values()) == [["no_tool_call"]]
 
 
 def test_an_imported_call_that_was_written_as_text_is_a_tool_call(db):
