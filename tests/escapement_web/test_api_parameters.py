@@ -52,8 +52,8 @@ def send(client, method, path, operation, query="", **more):
     url = f"/api/v1/{path}?{'format=inspect&' if path.startswith('exports') else ''}{query}"
     if path == "transcripts":
         return client.post(url, {"files": file(), **more})
-    if path == "uploads":
-        return client.post(url, {"archive": file(), **more})
+    if path in ("uploads", "wheels"):
+        return client.post(url, {"archive" if path == "uploads" else "wheel": file(), **more})
     body = (BODIES.get(path, {}) if "requestBody" in operation else {}) | more
     return client.generic(method, url, json.dumps(body), "application/json")
 

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from sandbox.backends import agent_packages
-from sandbox.spec import SandboxError
+from sandbox.spec import AgentPackages, SandboxError
 
 
 @pytest.fixture
@@ -26,7 +26,8 @@ def install(local, tmp_path, monkeypatch):
         offline = {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": tmp_path, "ESCAPEMENT_AGENT_CACHE": tmp_path / "cache"}
         for name, value in (offline | variables).items():
             monkeypatch.setenv(name, str(value))
-        return agent_packages.contents(agent_packages.installed(["tiny==1"], lambda _line: None, lambda: False))
+        packages = AgentPackages(("tiny==1",), bytes.fromhex)
+        return agent_packages.contents(agent_packages.installed(packages, lambda _line: None, lambda: False))
 
     return run
 

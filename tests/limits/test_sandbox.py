@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from sandbox.backends import agent_packages
+from sandbox.backends import agent_packages, host_pip
 from sandbox.backends.docker import folders
 from sandbox.sink import capture, forwarding, http
-from sandbox.spec import SandboxError
+from sandbox.spec import AgentPackages, SandboxError
 from sandbox.warden import file_transfer
 from tests.sandbox.bench import Bench, python
 from tests.sandbox.sink.test_forwarding import LISTED, output_of, run, upstream  # noqa: F401
@@ -83,9 +83,9 @@ def test_a_slow_setup_voids_the_trial(local, monkeypatch):
 def test_a_slow_installation_of_an_agent_is_given_up(local, tmp_path, monkeypatch):
     monkeypatch.setenv("ESCAPEMENT_AGENT_CACHE", str(tmp_path))
     monkeypatch.setattr(agent_packages, "_MAX_SECONDS", -1)
-    monkeypatch.setattr(agent_packages, "pip", lambda _arguments, wait: wait())
+    monkeypatch.setattr(host_pip, "pip", lambda _arguments, wait: wait())
     with pytest.raises(SandboxError, match="could not be installed in"):
-        agent_packages.installed(["some-agent==1"], print, lambda: False)
+        agent_packages.installed(AgentPackages(("some-agent==1",), bytes.fromhex), print, lambda: False)
 
 
 @pytest.mark.docker
