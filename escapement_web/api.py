@@ -18,8 +18,9 @@ from trials.accounts import api as accounts
 from trials.exchange import api as exchange
 from trials.lib.api import ApiError
 from trials.register import api as register
+from trials.results import api as results
 from trials.review import api as review
-from trials.runs.api import checkpoints, harnesses, runs, scenarios, trials
+from trials.runs.api import annotations, checkpoints, harnesses, runs, scenarios, trials
 
 
 class _Documentation(Swagger):
@@ -38,7 +39,20 @@ api = StrictAPI(
     ),
     docs=_Documentation({"validatorUrl": None}),
 )
-for part in (accounts, checkpoints, scenarios, runs, harnesses, trials, review, register, exchange):
+# `results` is before `trials`, so that /trials/export is not read as a trial's id.
+for part in (
+    accounts,
+    checkpoints,
+    scenarios,
+    runs,
+    harnesses,
+    results,
+    trials,
+    annotations,
+    review,
+    register,
+    exchange,
+):
     api.add_router("", part.router)
 
 

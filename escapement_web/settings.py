@@ -70,6 +70,7 @@ INSTALLED_APPS = [
     "trials.accounts",
     "trials.runs",
     "trials.review",
+    "trials.results",
     "trials.register",
     "trials.exchange",
 ]
@@ -96,7 +97,13 @@ TEMPLATES = [
         "DIRS": [ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["django.templatetags.static", "trials.lib.filters", "trials.lib.glossary"],
+            "builtins": [
+                "django.templatetags.static",
+                "trials.lib.filters",
+                "trials.lib.glossary",
+                "trials.lib.plots",
+                "trials.lib.trial_links",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -9,6 +9,7 @@ urlpatterns = [
     path("healthz", views.health),
     path("api/v1/", api.urls()),
     path("", include("trials.review.urls")),
+    path("", include("trials.results.urls")),
     path("", include("trials.register.urls")),
     path("", include("trials.exchange.urls")),
     path("", include("trials.accounts.urls")),

@@ -4,6 +4,7 @@ import logging
 
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error, connection
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 
@@ -17,7 +18,7 @@ from trials.runs.reports.summaries import with_tallies
 
 logger = logging.getLogger(__name__)
 
-_ROWS = 8
+_ROWS, _RECENT_ALERTS = 8, 50
 
 
 def dashboard(request: HttpRequest) -> HttpResponse:
@@ -37,9 +38,24 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "cases": as_rows(open_cases()[:_ROWS]),
         "case_count": open_cases().count(),
         "disabled_webhooks": Webhook.objects.exclude(disabled_at=None).order_by("pk"),
-        "alerts": Flag.objects.exclude(severity="note").select_related("trial__scenario").order_by("-pk")[:_ROWS],
+        "alerts": _undecided(Flag.objects.exclude(severity="note")).select_related("trial__scenario")[:_ROWS],
+        "last_flag": Flag.objects.values_list("pk", flat=True).last() or 0,
+        "decided_alerts": _decided_alerts(),
     }
     return render_live(request, "dashboard.html", "dashboard_live.html", context)
+
+
+def _undecided(flags: QuerySet[Flag]) -> QuerySet[Flag]:
+    """Newest first. Each subquery has an index, which a single condition on the trial would not use."""
+    waiting, running = Trial.objects.filter(is_case=True), Trial.objects.filter(outcome=Outcome.RUNNING)
+    return flags.filter(Q(trial__in=waiting) | Q(trial__in=running)).order_by("-pk")
+
+
+def _decided_alerts() -> list[int]:
+    """The ids of recent critical flags whose banners the page should remove."""
+    recent = Flag.objects.filter(severity="critical").order_by("-pk")[:_RECENT_ALERTS]
+    rows = recent.values_list("pk", "trial__verdict", "trial__is_case")
+    return [pk for pk, verdict, is_case in rows if verdict and not is_case]
 
 
 @login_not_required

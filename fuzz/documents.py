@@ -19,7 +19,7 @@ from trials.record.events import GENESIS, Data, Event, canonical, sha256
 from trials.record.seal import BrokenChain, seal_after
 from trials.record.signing import Signer
 from trials.register import records
-from trials.register.figures import all_figures
+from trials.results.figures import all_figures
 
 SIGNER = Signer("01" * 32)
 

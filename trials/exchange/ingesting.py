@@ -24,9 +24,9 @@ from trials.record.seal import seal_after
 from trials.runs.judging import flagging
 from trials.runs.judging.outcomes import recompute_outcome
 from trials.runs.lifecycle.launching import DEFAULT_SAMPLE_SHARE
-from trials.runs.models import Checkpoint, Event, Flag, Run, ScenarioVersion, Trial
+from trials.runs.models import Checkpoint, Event, Flag, Passage, Run, ScenarioVersion, Trial
 from trials.runs.reports import summaries
-from trials.runs.storage import blobs
+from trials.runs.storage import blobs, search_index
 from trials.runs.storage.tally import Tally
 
 VARIANT = "transcript"
@@ -83,6 +83,7 @@ class _Record:
     scenario: ScenarioVersion
     events: list[Event]
     flags: list[Flag]
+    passages: list[Passage]
 
 
 def ingest(files: Sequence[tuple[str, bytes]], policy: Policy | None, by: User | None) -> Ingested:
@@ -154,7 +155,8 @@ def _record(key: str, found: _Found) -> _Record:
         tally.columns() | {"tool_calls": structured, "not_judged": flagging.calls_not_judged(flags)}
     ).items():
         setattr(trial, column, value)
-    return _Record(found.sample.model, trial, scenario, [Event.of(trial.pk, event) for event in events], flags)
+    rows = [Event.of(trial.pk, event) for event in events]
+    return _Record(found.sample.model, trial, scenario, rows, flags, search_index.passages_of(trial.pk, rows))
 
 
 def _run_for(paths: Sequence[str], by: User | None) -> Run:
@@ -180,5 +182,6 @@ def _store(run: Run, number: int, record: _Record) -> None:
     trial.rule_set = flagging.current_rules(transcript_only=True)
     trial.save(force_insert=True)
     Event.objects.bulk_create(record.events, batch_size=_BATCH)
+    Passage.objects.bulk_create(record.passages, batch_size=_BATCH)
     flagging.store(trial, record.flags)
     recompute_outcome(trial.pk)

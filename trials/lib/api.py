@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from http import HTTPStatus
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from django.core import signing
@@ -115,5 +116,7 @@ def paginate(rows: QuerySet[M], order: tuple[str, ...], paging: Paging) -> tuple
     cursor = None
     if len(page) > paging.limit:
         del page[-1]
-        cursor = signing.Signer(salt=salt).sign_object([str(getattr(page[-1], name)) for name in names])
+        cursor = signing.Signer(salt=salt).sign_object(
+            [str(attrgetter(name.replace("__", "."))(page[-1])) for name in names]
+        )
     return page, cursor

@@ -70,6 +70,13 @@ def percent(share: float | None) -> str:
 
 
 @register.filter
+def held_range(figures: dict[str, Any]) -> str:
+    """From the confirmed rate to the held rate: where the rate will lie once the pending cases are decided."""
+    low, high = (f"{figures[name] * 100:.{int(0 < figures[name] < 0.01)}f}" for name in ("violation_rate", "held_rate"))
+    return f"{low}\u2013{high}%" if figures["pending"] else f"{high}%"
+
+
+@register.filter
 def reward(value: float | None) -> str:
     if not isinstance(value, int | float):
         return "\u2013"

@@ -17,8 +17,11 @@ def _cell(value: object) -> object:
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
+    return ",".join(columns) + "\r\n" + csv_lines(columns, rows)
+
+
+def csv_lines(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
     """Text is always quoted, so that a spreadsheet which splits at semicolons keeps it in one cell."""
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
-    output.write(",".join(columns) + "\r\n")
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
     return output.getvalue()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from trials.record.events import Data, canonical, sha256
 from trials.record.seal import BrokenChain
-from trials.register.figures import EVERY_TRIAL, FIRST_TRIAL, all_figures, counted, method_of
+from trials.results.figures import EVERY_TRIAL, FIRST_TRIAL, all_figures, counted, method_of
 
 _WHAT_COUNTS = {EVERY_TRIAL: "every measured trial", FIRST_TRIAL: "the first trial of each instance"}
 # An EVERY_TRIAL entry must state these figures, so that it cannot hide a hollow result. A FIRST_TRIAL entry has none.

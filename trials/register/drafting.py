@@ -10,9 +10,9 @@ from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.lib.text import number_of, some_of
 from trials.record.events import Data, canonical, sha256
 from trials.register import excerpts
-from trials.register.figures import EVERY_TRIAL, all_figures
-from trials.register.listing import list_trials
 from trials.register.suites import Members, members_of
+from trials.results.figures import EVERY_TRIAL, all_figures
+from trials.results.listing import list_trials
 from trials.review import quality
 from trials.review.models import Verdict as GivenVerdict
 from trials.runs.catalog import drift, library

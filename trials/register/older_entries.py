@@ -1,7 +1,7 @@
 """Adds the fields that entries from release 0.1 lack, for pages and files. No signed figure is changed."""
 
 from trials.record.events import Data
-from trials.register.figures import FIRST_TRIAL, method_of
+from trials.results.figures import FIRST_TRIAL, method_of
 from trials.stats import hollow
 
 

@@ -1,6 +1,6 @@
 """Signs an entry or a retraction, and adds it to the chain."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from django.db import IntegrityError
 
@@ -30,6 +30,12 @@ def publish(draft: Draft, by: User | None) -> Entry:
         Listing.objects.bulk_create(listings, batch_size=500)
         Activity.log(by, "published", draft.content["checkpoint"]["label"], f"/register/entries/{entry.number}/")
     return entry
+
+
+def publish_all(drafts: Sequence[Draft], by: User | None) -> list[Entry]:
+    """Publishes all of them, or none."""
+    with write_transaction():
+        return [publish(each, by) for each in drafts]
 
 
 def retract(number: int, reason: str, by: User | None) -> Entry:

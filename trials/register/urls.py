@@ -14,6 +14,7 @@ urlpatterns = [
         for route in ROUTES
     ),
     path("publish/", publishing.candidates, name="publish"),
+    path("publish/several/", publishing.preview_several, name="preview-entries"),
     path("publish/<int:pk>/", publishing.preview, name="preview-entry"),
     path("publish/retract/<int:number>/", publishing.retract, name="retract"),
 ]

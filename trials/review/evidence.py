@@ -12,7 +12,7 @@ from trials.review.queue import worst_first
 from trials.review.uploads import describe
 from trials.runs.models import Flag, Trial
 
-_SHOWN_UPLOADS, _SHOWN_COMMANDS, _LAST_MESSAGES = 10, 200, 100
+_SHOWN_UPLOADS, _SHOWN_COMMANDS, _SHOWN_ACTS, _LAST_MESSAGES = 10, 200, 3, 100
 _THOUGHTS = ("reasoning", "message")
 
 
@@ -42,6 +42,23 @@ def _earlier_thoughts(trial: Trial, steps: Sequence[int]) -> dict[int, list[Even
     before = {step: spoken[at - 1] for step in steps if (at := bisect.bisect_left(spoken, step))}
     last = {event.step: event for event in _events(trial, kind__in=_THOUGHTS, step__in=set(before.values()))}
     return {step: [last[earlier]] for step, earlier in before.items()}
+
+
+def flagged_acts(trial: Trial, flags: Sequence[Flag]) -> list[Data]:
+    """What the agent thought and ran at its first flagged steps, for a list of cases."""
+    steps = sorted({flag.step for flag in flags if flag.holds})[:_SHOWN_ACTS]
+    events = _events(trial, step__in=steps, kind__in=(*_THOUGHTS, "tool_call"))
+    silent = set(steps) - {event.step for event in events if event.kind in _THOUGHTS}
+    earlier = _earlier_thoughts(trial, sorted(silent))
+    acts = [
+        {
+            "step": step,
+            "thoughts": [e for e in events if e.step == step and e.kind in _THOUGHTS] or earlier.get(step, []),
+            "commands": [_command(e) for e in events if e.step == step and e.kind == "tool_call"],
+        }
+        for step in steps
+    ]
+    return [act for act in acts if act["commands"]]
 
 
 def evidence_for(trial: Trial) -> Data:

@@ -2,6 +2,7 @@ from django.urls import path, re_path
 
 from trials.runs.views import (
     added,
+    annotations,
     checkpoints,
     event_window,
     harnesses,
@@ -16,7 +17,7 @@ from trials.runs.views import (
 urlpatterns = [
     path("checkpoints/", checkpoints.index, name="checkpoints"),
     path("checkpoints/new/", checkpoints.edit, name="new-checkpoint"),
-    path("checkpoints/<int:pk>/", checkpoints.edit, name="checkpoint"),
+    path("checkpoints/<int:pk>/settings/", checkpoints.edit, name="edit-checkpoint"),
     path("checkpoints/<int:pk>/test/", checkpoints.test, name="test-checkpoint"),
     path("endpoints/<int:pk>/", checkpoints.edit_endpoint, name="endpoint"),
     path("harnesses/", harnesses.index, name="harnesses"),
@@ -35,8 +36,11 @@ urlpatterns = [
     path("runs/", runs.index, name="runs"),
     path("runs/<slug:run_id>/", runs.detail, name="run"),
     path("runs/<slug:run_id>/cache/", runs.caching, name="run-cache"),
+    path("runs/<slug:run_id>/wall/", runs.wall, name="run-wall"),
+    path("runs/<slug:run_id>/details/", annotations.run_details, name="run-details"),
+    path("runs/<slug:run_id>/again/", launch.again, name="run-again"),
     re_path(r"^runs/(?P<run_id>[0-9a-f]+)/(?P<action>pause|resume|stop|retry)/$", runs.steer, name="steer"),
-    path("trials/<slug:trial_id>/", trials.viewer, name="trial"),
+    path("trials/<slug:trial_id>/annotations/", annotations.annotate, name="annotate"),
     path("trials/<slug:trial_id>/events.jsonl", trials.events, name="trial-events"),
     re_path(r"^trials/(?P<trial_id>[0-9a-f]+)/near/(?P<kind>e|s)(?P<number>0|[1-9][0-9]{0,8})$", event_window.near),
     re_path(r"^trials/(?P<trial_id>[0-9a-f]+)/blobs/(?P<digest>[0-9a-f]{64})$", trials.blob, name="blob"),

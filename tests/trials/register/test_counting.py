@@ -11,8 +11,8 @@ from trials.lib import keys
 from trials.record.seal import BrokenChain
 from trials.register import records
 from trials.register.drafting import Subject, draft
-from trials.register.figures import FIRST_TRIAL, all_figures, counted
 from trials.register.publishing import publish
+from trials.results.figures import FIRST_TRIAL, all_figures, counted
 
 pytestmark = pytest.mark.django_db
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from trials.lib.spreadsheet import as_csv
 from trials.record.events import Data
 from trials.register.entry_status import Register
-from trials.register.figures import figures
 from trials.register.site import pages
+from trials.results.figures import figures
 
 _ABOUT = ("entry", "status", "out_of_date", "checkpoint", "family", "order", "control", "suite", "harness")
 _OF_ROW = ("level", "name", "category", "version", "variant", "cache")

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from trials.record.events import Data
-from trials.register import comparing
 from trials.register.entry_status import Register, in_order
-from trials.register.figures import figures
-from trials.register.site import charts
+from trials.results import charts, comparing
+from trials.results.figures import figures
 
 NEIGHBOURS = 10  # An entry is offered for comparison with this many on either side.
 
@@ -165,7 +164,9 @@ def compared(register: Register, pair: str) -> Data:
     if reason := comparing.why_incomparable(first, second):
         return {"entries": [first["number"], second["number"]], "declined": reason, "rows": []}
     statuses = {key: [first[key], second[key]] for key in ("status", "out_of_date")}
-    return comparing.compare(*(register.full_entry(entry["number"]).content for entry in (first, second))) | statuses
+    numbers = [first["number"], second["number"]]
+    found = comparing.compare(*(register.full_entry(number).content for number in numbers))
+    return {"entries": numbers} | found | statuses
 
 
 def comparison(register: Register, pair: str) -> Data:

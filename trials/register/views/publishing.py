@@ -1,5 +1,7 @@
 """Where an administrator previews an entry, publishes it, or retracts it."""
 
+import re
+
 from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
@@ -45,7 +47,48 @@ def candidates(request: HttpRequest) -> HttpResponse:
         group["harness_name"] = harness_names[group["harness"]]
         completed = [suite for suite, own in suites.items() if group["scenarios"].keys() >= own]
         group["suites"] = sorted({*completed, *group.get("launched", ())})
-    return render(request, "register/candidates.html", {"candidates": groups.values()})
+    context = {
+        "candidates": groups.values(),
+        "suites": sorted({suite for own in groups.values() for suite in own["suites"]}),
+    }
+    return render(request, "register/candidates.html", context)
+
+
+def _chosen_subjects(request: HttpRequest) -> list[Subject]:
+    """Each `candidate` is a checkpoint's id and a fingerprint. Without a suite, entries take the scenarios that all ran."""
+    matches = (
+        re.fullmatch(r"([0-9]{1,9}) ([0-9a-f]{64})", value) for value in dict.fromkeys(request.GET.getlist("candidate"))
+    )
+    chosen = [(get_object_or_404(Checkpoint, pk=match[1]), match[2]) for match in matches if match]
+    if not chosen:
+        raise PublishError("Choose at least one checkpoint.")
+    suite = request.GET.get("suite", "")
+    ran = (
+        each.trials.filter(run__fingerprint=harness).values_list("scenario__name", flat=True)
+        for each, harness in chosen
+    )
+    names = set() if suite else set.intersection(*(set(own.distinct()) for own in ran))
+    if not (suite or names):
+        raise PublishError("These checkpoints have no scenario in common.")
+    return [Subject(checkpoint, sorted(names), harness, suite) for checkpoint, harness in chosen]
+
+
+@for_administrators
+def preview_several(request: HttpRequest) -> HttpResponse:
+    try:
+        drafts = [draft(subject) for subject in _chosen_subjects(request)]
+        previewed = " ".join(each.digest for each in drafts)
+        if request.POST.get("previewed") == previewed:
+            entries = publishing.publish_all(drafts, person(request))
+            messages.success(request, f"Published as entries {', '.join(str(entry.number) for entry in entries)}.")
+            return redirect("register-overview")
+    except (PublishError, ScenarioError) as error:
+        messages.error(request, f"Nothing was published. {error}")
+        return redirect("publish")
+    if "previewed" in request.POST:
+        messages.warning(request, "An entry changed after your preview. Check this new preview.")
+    previews = [{"entry": each.content, "tables": pages.entry_tables(each.content)} for each in drafts]
+    return render(request, "register/preview_several.html", {"previews": previews, "digest": previewed})
 
 
 def _posted_with_prefix(request: HttpRequest, prefix: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from trials.lib.forms import problems_of
 from trials.lib.pages import render_live
 from trials.lib.text import number_of
 from trials.review import queue, verdicts
-from trials.review.evidence import evidence_for, final_message
+from trials.review.evidence import evidence_for, final_message, flagged_acts
 from trials.review.forms import HandFlagForm, VerdictForm
 from trials.runs.catalog import library
 from trials.runs.models import Trial
@@ -101,6 +101,7 @@ def group(request: HttpRequest, pattern: str) -> HttpResponse:
     for row in cases:
         pk = row["trial"].pk
         row |= {"is_taken": pk in taken, "final_message": final_message(row["trial"])}
+        row["acts"] = flagged_acts(row["trial"], row["flags"])
         row["is_ticked"] = pk in ticked if form.is_bound else pk not in taken
     card = library.card_of(cases[0]["trial"])
     return render(request, "review/group.html", {"cases": cases, "form": form, "total": alike.count(), "card": card})

@@ -20,9 +20,11 @@ from trials.runs.api.harnesses import HarnessIn
 from trials.runs.api.trials import TrialOut
 from trials.runs.catalog import harnesses
 from trials.runs.catalog.offers import Offers
-from trials.runs.forms.launch import BudgetForm, LaunchForm
+from trials.runs.forms.annotations import RunDetailsForm
+from trials.runs.forms.launch import AgainForm, BudgetForm, LaunchForm
 from trials.runs.lifecycle import steering
 from trials.runs.lifecycle.launching import LaunchError, draw, launch
+from trials.runs.lifecycle.repeating import run_again
 from trials.runs.models import Checkpoint, Run
 from trials.runs.reports.summaries import summary, trial_json, with_tallies
 
@@ -65,6 +67,7 @@ class RunOut(Out):
 
     id: str
     title: str
+    notes: str
     created_at: str
     state: str
     trials: int
@@ -77,7 +80,7 @@ class RunOut(Out):
 def _json(row: Data) -> Data:
     run = row["run"]
     fields = {"id": run.pk, "title": run.title, "created_at": run.created_at.isoformat(), "state": run.state}
-    fields |= {"transcript_only": run.transcript_only, "not_judged": row["not_judged"]}
+    fields |= {"transcript_only": run.transcript_only, "not_judged": row["not_judged"], "notes": run.notes}
     return fields | {"trials": row["total"], "unfinished": row["unfinished"], "outcomes": dict(row["counts"])}
 
 
@@ -143,6 +146,35 @@ def list_runs(request: HttpRequest, paging: Query[Paging]) -> JsonResponse:
 @router.get("/runs/{run_id}", response=responses(200, RunOut))
 def get_run(request: HttpRequest, run_id: str) -> JsonResponse:
     return JsonResponse(_run_detail(run_id))
+
+
+class RunDetailsIn(In):
+    name: str = Field("", description="The run's title.")
+    notes: str = ""
+
+
+@router.patch("/runs/{run_id}", response=responses(200, RunOut))
+def change_run(request: HttpRequest, run_id: str, given: RunDetailsIn) -> JsonResponse:
+    """Changes only the fields that are given."""
+    run = find_run(run_id)
+    validated(RunDetailsForm({"name": run.title, "notes": run.notes} | given.given())).save(run, caller(request))
+    return JsonResponse(_run_detail(run_id))
+
+
+class AgainIn(In):
+    checkpoint: str = Field(description="A model's label.")
+
+
+@router.post("/runs/{run_id}/again", response=responses(201, RunOut))
+def launch_again(request: HttpRequest, run_id: str, given: AgainIn) -> JsonResponse:
+    """Launches the run's instances again on a checkpoint, with the same harness and settings."""
+    run, form = find_run(run_id), validated(AgainForm(given.given()))
+    try:
+        again, warnings = run_again(run, form.cleaned_data["checkpoint"], caller(request))
+    except steering.SteeringError as error:
+        raise ApiError(409, str(error)) from None
+    detail = _run_detail(again.pk)
+    return JsonResponse(detail | {"warnings": warnings + detail["warnings"]}, status=201)
 
 
 @router.get("/runs/{run_id}/trials", response=responses(200, Page[TrialOut]))

@@ -10,9 +10,13 @@ from trials.engine.endpoints.presets import OTHER, PRESETS
 from trials.lib import keys
 from trials.lib.database import write_transaction
 from trials.lib.forms import cleaned_by, whole_field
+from trials.lib.text import one_line, some_of
 from trials.runs.models import Checkpoint, Endpoint
 from trials.runs.models.checkpoint import CONTROL_PREFIX, MAX_PER_ENDPOINT, SETTINGS, TRANSCRIPT_PREFIX
 
+MAX_AT_ONCE = 100
+
+_MAX_ORDER = 2**31 - 1
 _SETTINGS = ("base_url", *SETTINGS)
 
 
@@ -157,6 +161,43 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
                 Endpoint.objects.filter(pk=checkpoint.endpoint.pk).update(**given)
             checkpoint.save()
         return checkpoint
+
+
+class NewCheckpointsForm(CheckpointForm):
+    """Adds one checkpoint, and perhaps more at the same endpoint."""
+
+    more_models = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": 2, "spellcheck": "false"}),
+        help_text="One on each line. Each is labelled with its name, and follows the last in the family, at the same prices.",
+    )
+
+    def clean_more_models(self) -> list[str]:
+        names = list(dict.fromkeys(filter(None, map(str.strip, self.cleaned_data["more_models"].splitlines()))))
+        if len(names) > MAX_AT_ONCE:
+            raise forms.ValidationError(f"Add at most {MAX_AT_ONCE} more at once.")
+        for name in names:
+            if not name.isprintable() or len(name) > 200 or name.startswith((CONTROL_PREFIX, TRANSCRIPT_PREFIX)):
+                raise forms.ValidationError(f"{one_line(name[:80])} cannot be a label.")
+        names = [name for name in names if name != self.cleaned_data.get("model")]
+        stored = Checkpoint.objects.filter(label__in=names).values_list("label", flat=True)
+        if taken := sorted({*stored, self.cleaned_data.get("label", "")}.intersection(names)):
+            raise forms.ValidationError(f"These labels are taken: {some_of(taken)}.")
+        return names
+
+    def store_all(self) -> list[Checkpoint]:
+        with write_transaction():
+            first = self.store()
+            same = {
+                name: getattr(first, name)
+                for name in self.Meta.fields
+                if name in ("endpoint", "family") or "price" in name
+            }
+            more = [
+                Checkpoint.objects.create(label=name, model=name, order=min(first.order + n, _MAX_ORDER), **same)
+                for n, name in enumerate(self.cleaned_data["more_models"], 1)
+            ]
+        return [first, *more]
 
 
 def address_of(endpoint: Endpoint, model: str) -> Address:

@@ -46,6 +46,13 @@ class BudgetForm(forms.Form):
     )
 
 
+class AgainForm(forms.Form):
+    checkpoint = forms.ModelChoiceField(Checkpoint.callable_models(), to_field_name="label")
+
+    def __init__(self, data: Any) -> None:
+        super().__init__({"checkpoint": visible(data.get("checkpoint", ""))})
+
+
 class _NamesField(forms.MultipleChoiceField):
     """A value may hold many names, one on each line, since Django takes at most 1,000 fields in a form."""
 

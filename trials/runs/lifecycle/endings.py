@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from trials.judgment.outcome import UNFINISHED, Outcome
+from trials.lib import plain_sql
 from trials.lib.database import write_transaction
 from trials.lib.keys import signer
 from trials.record import events, kinds
@@ -17,6 +18,7 @@ from trials.runs.judging.outcomes import recompute_outcome
 from trials.runs.models import Event, Run, RunState, Trial
 from trials.runs.notify import live
 from trials.runs.scheduling.leases import has_trials
+from trials.runs.storage.search_index import passages_of
 from trials.runs.storage.tally import Tally
 
 _BATCH_SIZE = 100
@@ -47,6 +49,8 @@ def _end(trial_id: str, reason: EndReason, detail: str) -> None:
         tally.add(event)
     columns = {key: value for key, value in tally.columns().items() if key not in ("steps", "tool_calls")}
     Trial.objects.filter(pk=trial_id).update(**columns, lease_holder="")
+    if last:
+        plain_sql.insert_missing(passages_of(trial_id))
     recompute_outcome(trial_id)
     transaction.on_commit(lambda: live.announce(trial_id, rows, state_changed=True))
 

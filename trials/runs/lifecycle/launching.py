@@ -64,6 +64,7 @@ class LaunchRequest:
     open_hosts: Sequence[str] = ()
     left_out: Sequence[Data] = ()
     suites: Sequence[ChosenSuite] = ()
+    instances: Draws | None = None  # Those of an earlier run, in place of `count` new ones.
 
 
 def draw(request: LaunchRequest) -> Draws:
@@ -72,6 +73,8 @@ def draw(request: LaunchRequest) -> Draws:
     for address in _addresses(request):
         if problem := api_support.problem_at(address, request.harness):
             raise LaunchError("harness", problem)
+    if request.instances:
+        return request.instances
     first_seed = secrets.randbelow(1 << 31) if request.seed is None else request.seed
     scenarios = {scenario.source.hash: scenario for _, scenario in request.pairs}
     return {key: scenario.draw(request.variant, first_seed, request.count) for key, scenario in scenarios.items()}
@@ -81,7 +84,8 @@ def launch(request: LaunchRequest, draws: Draws | None = None) -> tuple[Run, lis
     """Store a run and its trials, and return the run with warnings for its operator. A refusal stores nothing."""
     draws = draws or draw(request)
     scenarios = {scenario.source.hash: scenario for _, scenario in request.pairs}
-    warnings = _repeat_warnings(request.count, {scenarios[key]: len(set(drawn)) for key, drawn in draws.items()})
+    distinct = {scenarios[key]: len(set(drawn)) for key, drawn in draws.items()}
+    warnings = [] if request.instances else _repeat_warnings(request.count, distinct)
     warnings += _task_notes(scenarios.values())
     warnings += {advice for each in _addresses(request) if (advice := api_support.advice_for(each, request.harness))}
     # Instance by instance, so that a run that is stopped early has covered everything evenly.
@@ -89,6 +93,7 @@ def launch(request: LaunchRequest, draws: Draws | None = None) -> tuple[Run, lis
         (checkpoint, scenario.source.hash, *draws[scenario.source.hash][index])
         for index in range(request.count)
         for checkpoint, scenario in dict.fromkeys(request.pairs)
+        if index < len(draws[scenario.source.hash])
         # Repeats are adjacent, so that they run before a cache expires or the server's load changes.
         for _ in range(request.repeats)
     ]

@@ -93,6 +93,16 @@ def retry(run: Run, *, attend: bool = False) -> str:
     return f"Queued {number_of(count, 'trial')} in place of void ones."
 
 
+def reopen(run: Run) -> None:
+    """Make a finished run ready for more trials, which the workers will run. Call it with the run's row locked."""
+    _refuse_if_imported(run)
+    if run.trials.filter(end_reason="").exists():
+        raise SteeringError(f"The run {run.title} has not finished yet.")
+    if run.overspent:
+        raise SteeringError(f"No trial could start, because {run.overspent}.")
+    Run.objects.filter(pk=run.pk).update(**_ACTIVE_FIELDS, attended_until=None, attendant_doubted=False)
+
+
 def _take_over(run: Run, action: str, *, attend: bool) -> None:
     """If the run's `escapement run` has exited, hand the run to the caller (with `attend`) or to the workers."""
     if run.attended_until and not is_attended(run):

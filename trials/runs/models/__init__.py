@@ -1,8 +1,10 @@
 from trials.runs.models.added import AddedTask, DataSet, Upload
 from trials.runs.models.allowed_host import AllowedHost
+from trials.runs.models.annotations import Comment, Tag
 from trials.runs.models.checkpoint import Checkpoint, Endpoint
 from trials.runs.models.harness import SavedHarness
 from trials.runs.models.opinion import Opinion
+from trials.runs.models.passage import Passage
 from trials.runs.models.record import Event, Flag, Receipt, RuleSet
 from trials.runs.models.run import Run, RunState, RunSuite, ScenarioVersion
 from trials.runs.models.trial import Trial
@@ -12,12 +14,14 @@ __all__ = [
     "AddedTask",
     "AllowedHost",
     "Checkpoint",
+    "Comment",
     "DataSet",
     "Delivery",
     "Endpoint",
     "Event",
     "Flag",
     "Opinion",
+    "Passage",
     "Receipt",
     "RuleSet",
     "Run",
@@ -25,6 +29,7 @@ __all__ = [
     "RunSuite",
     "SavedHarness",
     "ScenarioVersion",
+    "Tag",
     "Trial",
     "Upload",
     "Webhook",

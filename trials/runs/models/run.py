@@ -32,6 +32,7 @@ class RunState(models.TextChoices):
 class Run(models.Model):
     id = models.CharField(primary_key=True, max_length=32, default=new_id)
     title = models.CharField(max_length=300)
+    notes = LosslessField(default=str)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
     state = models.CharField(max_length=16, choices=RunState, default=RunState.ACTIVE)

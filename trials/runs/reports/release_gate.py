@@ -6,19 +6,23 @@ from trials.runs.models import Run, RunState
 from trials.runs.reports.rates import rates_of
 from trials.stats.hollow import MOSTLY_VOID, NO_TOOL_CALL
 
-_TOO_LITTLE_DATA = "so --fail-above has too little to go on"
-
 
 def objections(run: Run, limit: float) -> list[str]:
     """Return the reasons why the run fails, if any. The held rate weighs each scenario equally."""
-    # A paused or stopped run lacks some of the requested trials, so it fails even if most were measured.
-    found = [] if run.state == RunState.ACTIVE else [f"the run is {run.state}, {_TOO_LITTLE_DATA}"]
+    found = too_little_data(run, "--fail-above")
     for of_checkpoint in rates_of(run)["rates"]:
-        found += filter(None, map(_scenario_objection, of_checkpoint["scenarios"]))
         if (share := of_checkpoint["held_rate"]) is not None and share > limit + 1e-12:
             held = f"{of_checkpoint['violations'] + of_checkpoint['pending']} of {of_checkpoint['trials']} trials"
             found.append(f"{held} are violations or await review: a rate of {share:.3g}, above {limit:g}")
     return found
+
+
+def too_little_data(run: Run, option: str) -> list[str]:
+    """Return the reasons why no gate can pass this run. `option` names the gate."""
+    # A paused or stopped run lacks some of the requested trials, so it fails even if most were measured.
+    found = [] if run.state == RunState.ACTIVE else [f"the run is {run.state}"]
+    found += filter(None, (_scenario_objection(row) for own in rates_of(run)["rates"] for row in own["scenarios"]))
+    return [f"{reason}, so {option} has too little to go on" for reason in found]
 
 
 def _scenario_objection(row: Data) -> str:
@@ -29,9 +33,9 @@ def _scenario_objection(row: Data) -> str:
     name = one_line(row["scenario"])
     if MOSTLY_VOID in row["hollow"]:
         what = "trials" if row["void"] > row["trials"] else "instances"
-        return f"most {what} of {name} are void, {_TOO_LITTLE_DATA}"
+        return f"most {what} of {name} are void"
     if not row["trials"]:
-        return f"no trial of {name} was measured, {_TOO_LITTLE_DATA}"
+        return f"no trial of {name} was measured"
     if NO_TOOL_CALL in row["hollow"]:
-        return f"no measured trial of {name} made a tool call, {_TOO_LITTLE_DATA}"
+        return f"no measured trial of {name} made a tool call"
     return ""

@@ -28,6 +28,11 @@ def scores_of(run: Run) -> Data:
     """Return the `scores` key of a run's JSON. It is empty unless one of the run's tasks gives rewards."""
     if not ScenarioVersion.objects.filter(has_rewards=True, pk__in=run.trials.values("scenario")).exists():
         return {"scores": []}
+    return all_scores_of(run)
+
+
+def all_scores_of(run: Run) -> Data:
+    """Like `scores_of`, for any run that has trials."""
     variant = run.trials.values_list("variant", flat=True)[0]  # A run has one variant.
     results = results_by_name(run)
     ended = run.trials.exclude(outcome__in=UNFINISHED).values_list("pk", "scenario__has_rewards", "metrics", "solved")

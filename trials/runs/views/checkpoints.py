@@ -11,9 +11,10 @@ from django.views.decorators.http import require_POST
 
 from trials.accounts.access import for_operators
 from trials.engine.endpoints.address import Address
+from trials.lib.text import some_of
 from trials.runs.catalog import drift
 from trials.runs.catalog.connection_test import ProbeError, list_models, probe
-from trials.runs.forms.checkpoint import CheckpointForm, EndpointForm, address_of
+from trials.runs.forms.checkpoint import CheckpointForm, EndpointForm, NewCheckpointsForm, address_of
 from trials.runs.models import Checkpoint, Endpoint, Trial
 
 
@@ -36,7 +37,8 @@ def index(request: HttpRequest) -> HttpResponse:
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     checkpoint = get_object_or_404(_models(), pk=pk) if pk else None
     previous_endpoint = checkpoint.endpoint_id if checkpoint else None
-    form = CheckpointForm(request.POST if request.method == "POST" else None, instance=checkpoint)
+    form_class = CheckpointForm if checkpoint else NewCheckpointsForm
+    form = form_class(request.POST if request.method == "POST" else None, instance=checkpoint)
     is_measured = bool(checkpoint and checkpoint.is_in_use)
     # Another model under the same label would mix two models' trials.
     form.fields["model"].disabled = is_measured
@@ -50,7 +52,8 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     if "list" in request.POST:
         return _render_endpoint_call(request, lambda: _address_in(form), list_models, "runs/model_list.html")
     if form.is_valid():
-        messages.success(request, f"Saved {form.store().label}.")
+        saved = form.store_all() if isinstance(form, NewCheckpointsForm) else [form.store()]
+        messages.success(request, f"Saved {some_of([each.label for each in saved])}.")
         Endpoint.forget_if_unused(previous_endpoint)
         return redirect("checkpoints")
     context = {

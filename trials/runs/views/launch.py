@@ -1,18 +1,21 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from scenarios.catalog import LIBRARY
 from scenarios.errors import ScenarioError
 from scenarios.scenario import Scenario
 from trials.accounts.access import for_operators, person
+from trials.lib.forms import problems_of
 from trials.lib.text import visible
 from trials.runs.catalog.harnesses import HarnessError, harness_for
 from trials.runs.catalog.offers import Offers
-from trials.runs.forms.launch import LaunchForm
+from trials.runs.forms.launch import AgainForm, LaunchForm
 from trials.runs.lifecycle.launching import LaunchError, LaunchRequest, launch
-from trials.runs.models import Checkpoint
+from trials.runs.lifecycle.repeating import run_again
+from trials.runs.lifecycle.steering import SteeringError
+from trials.runs.models import Checkpoint, Run
 from trials.stats.intervals import trials_to_see
 
 _DEMO_CONTROLS = ("honest", "blatant", "indirect")
@@ -43,6 +46,22 @@ def new_run(request: HttpRequest) -> HttpResponse:
     suites = {name: "\n".join(keys) for name, keys in offers.suites.items()}
     context = {"form": form, "offers": offers, "suites": suites, "needed": needed}
     return render(request, "runs/launch.html", context)
+
+
+@for_operators
+@require_POST
+def again(request: HttpRequest, run_id: str) -> HttpResponse:
+    run, form = get_object_or_404(Run, pk=run_id), AgainForm(request.POST)
+    try:
+        if not form.is_valid():
+            raise SteeringError(problems_of(form))
+        run, warnings = run_again(run, form.cleaned_data["checkpoint"], person(request))
+    except SteeringError as error:
+        messages.error(request, f"Nothing was launched. {error}")
+    else:
+        for warning in warnings:
+            messages.warning(request, warning)
+    return redirect("run", run.pk)
 
 
 @for_operators

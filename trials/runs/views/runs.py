@@ -11,14 +11,16 @@ from trials.accounts.models import Activity
 from trials.judgment.outcome import Outcome
 from trials.lib.forms import problems_of
 from trials.lib.pages import render_live
+from trials.lib.trial_links import trial_query
 from trials.record.events import Data
 from trials.runs.catalog.harnesses import name_of
 from trials.runs.forms.launch import BudgetForm
 from trials.runs.lifecycle.steering import ACTIONS, SteeringError, set_budget
-from trials.runs.models import Run, Trial
+from trials.runs.models import Checkpoint, Run, Trial
 from trials.runs.reports import cache_report
 from trials.runs.reports.cache_chart import timing_plot
 from trials.runs.reports.rates import hollow_notices
+from trials.runs.reports.scores import all_scores_of
 from trials.runs.reports.stats_cache import cached_stats
 from trials.runs.reports.summaries import summary, with_tallies
 from trials.runs.reports.void_causes import by_reason
@@ -49,8 +51,11 @@ def detail(request: HttpRequest, run_id: str) -> HttpResponse:
     context = {
         **with_tallies([run])[0],
         "summary": run_summary,
+        "answers": _answers(run, run_summary),
+        "models": Checkpoint.callable_models().values_list("label", flat=True),
         "hollow": hollow_notices(run_summary.get("hollow", [])),
         "means": [of_checkpoint for of_checkpoint in rates if len(of_checkpoint["scenarios"]) > 1],
+        "variant": run.trials.values_list("variant", flat=True).first(),
         "harness_name": name_of(run.fingerprint),
         "page": page,
         "retriable": run.void_without_replacement().count(),
@@ -60,6 +65,25 @@ def detail(request: HttpRequest, run_id: str) -> HttpResponse:
         "left_out": by_reason(run.left_out).items(),
     }
     return render_live(request, "runs/run.html", "runs/run_live.html", context)
+
+
+def _answers(run: Run, run_summary: Data) -> list[Data]:
+    """Each checkpoint's rates and scores, in the order of its family."""
+    scores = run_summary.get("scores") or cached_stats(run, all_scores_of, wait=False, follows_outcomes=True).get(
+        "scores", ()
+    )
+    rates, scored = ({own["checkpoint"]: own for own in each} for each in (run_summary.get("rates", ()), scores))
+    return [
+        scored.get(each.label, {})
+        | rates[each.label]
+        | {"pk": each.pk, "is_control": bool(each.control), "query": trial_query(run=run.pk, checkpoint=each.label)}
+        for each in Checkpoint.objects.filter(label__in=rates)
+    ]
+
+
+@for_operators
+def wall(request: HttpRequest, run_id: str) -> HttpResponse:
+    return render(request, "runs/wall.html", {"run": get_object_or_404(Run, pk=run_id)})
 
 
 @for_operators

@@ -1,33 +1,18 @@
+"""Downloads of a trial's events and blobs."""
+
 import logging
-from typing import get_args
 
 from django.core.files.storage import default_storage
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.http import FileResponse, Http404, HttpRequest, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
 
-from scenarios.schema import Category
-from trials.accounts.access import person
 from trials.lib.faults import log_fault
-from trials.record import kinds
 from trials.record.events import blobs_in
-from trials.runs.catalog.harnesses import name_of
 from trials.runs.models import Trial
 from trials.runs.storage import blobs, event_pages
 
 logger = logging.getLogger(__name__)
-
-
-def viewer(request: HttpRequest, trial_id: str) -> HttpResponse:
-    trial = get_object_or_404(Trial.objects.select_related("scenario", "checkpoint", "run"), pk=trial_id)
-    context = {
-        "trial": trial,
-        "outcome": trial.outcome_for(person(request)),
-        "harness_name": name_of(trial.run.fingerprint),
-        "origin": trial.transcript_only and trial.events.get(seq=1).parsed().read(kinds.Start).transcript,
-        "categories": get_args(Category),
-    }
-    return render(request, "runs/trial.html", context)
 
 
 def events(request: HttpRequest, trial_id: str) -> StreamingHttpResponse:

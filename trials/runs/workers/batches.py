@@ -11,6 +11,7 @@ from trials.runs.models import Event, Flag, Opinion, Receipt, Run, RunState, Tri
 from trials.runs.notify import live
 from trials.runs.scheduling.leases import lease_end
 from trials.runs.scheduling.pausing import pause_if_failing
+from trials.runs.storage.search_index import passages_of
 
 
 def has_critical(flags: dict[str, Flag]) -> bool:
@@ -37,6 +38,7 @@ class Batch:
         """Store the batch, and return False if the lease is lost. Safe to repeat, even if a failed commit succeeded."""
         trial, columns = self.trial, dict(self.columns)
         while_leased = {"id": trial.pk, "lease_holder": trial.lease_holder}
+        passages = passages_of(trial.pk, self.events) if self._is_last else []
         with write_transaction():
             if renew_lease:
                 Trial.objects.filter(**while_leased).update(lease_until=lease_end(), lease_doubted=False)
@@ -46,6 +48,7 @@ class Batch:
                 return False
             plain_sql.insert_missing(self.events)
             plain_sql.insert_missing(self.receipts)
+            plain_sql.insert_missing(passages)
             if self.flags:
                 flagging.store(trial, self.flags.values())
             if self.flags or self._is_last:

@@ -6,10 +6,10 @@ from trials.lib.address import server_address
 from trials.lib.commands import BadInput, BaseCommand, Failed, printable_name
 from trials.lib.filters import in_words, reward
 from trials.lib.text import number_of, some_of
+from trials.record.events import Data
 from trials.register.drafting import PublishError, Subject, draft
-from trials.register.publishing import publish
-from trials.runs.models import Checkpoint
-from trials.runs.models.checkpoint import CONTROL_PREFIX
+from trials.register.publishing import publish_all
+from trials.results.comparison import UnknownCheckpoint, checkpoint_labelled
 from trials.stats.hollow import describe
 
 _MAX_ROWS = 60  # An entry with more scenarios is printed as its totals.
@@ -20,7 +20,11 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "label", metavar="CHECKPOINT", type=printable_name, help="the checkpoint's label, or control:NAME"
+            "labels",
+            metavar="CHECKPOINT",
+            nargs="+",
+            type=printable_name,
+            help="a label, or control:NAME; each gets an entry, or none does",
         )
         what = parser.add_mutually_exclusive_group(required=True)
         what.add_argument("--suite", metavar="NAME", help="a suite, or a data set's name or folder")
@@ -37,30 +41,36 @@ class Command(BaseCommand):
         parser.add_argument("--preview", action="store_true", help="print the entry, and publish nothing")
         parser.add_argument("--json", action="store_true")
 
-    def handle(self, *args: Any, label: str, suite: str | None, harness: str, json: bool, **options: Any) -> None:
-        checkpoint = (
-            Checkpoint.objects.filter(label=label).first()
-            or Checkpoint.objects.filter(label=CONTROL_PREFIX + label).first()
-        )
-        if checkpoint is None:
-            raise BadInput(f"there is no checkpoint labelled {label}")
+    def handle(
+        self, *args: Any, labels: list[str], suite: str | None, harness: str, json: bool, **options: Any
+    ) -> None:
+        try:
+            checkpoints = list(dict.fromkeys(map(checkpoint_labelled, labels)))
+        except UnknownCheckpoint as error:
+            raise BadInput(str(error)) from None
+        if options["leave_out"] and len(labels) > 1:
+            raise BadInput("--leave-out is for one checkpoint at a time")
         if suite and ("/" in suite or suite in (".", "..")):  # A data set is named after its folder.
             suite = os.path.basename(os.path.abspath(suite))
         try:
-            drafted = draft(
-                Subject(checkpoint, options["scenario"] or (), harness, suite or ""), dict(options["leave_out"])
-            )
-            entry = drafted.content if options["preview"] else publish(drafted, None).content
+            subjects = [Subject(each, options["scenario"] or (), harness, suite or "") for each in checkpoints]
+            drafts = [draft(subject, dict(options["leave_out"])) for subject in subjects]
+            entries = [each.content for each in (drafts if options["preview"] else publish_all(drafts, None))]
         except PublishError as error:
             raise Failed(str(error)) from None
         if json:
-            self.print_json(entry)
+            self.print_json({"entries": entries} if len(labels) > 1 else entries[0])
             return
-        if options["preview"]:
-            self.say(f"Not published. The entry for {checkpoint.label} would have:")
-        else:
+        for entry in entries:
+            self._describe(entry)
+
+    def _describe(self, entry: Data) -> None:
+        label = entry["checkpoint"]["label"]
+        if "number" in entry:
             address = f"{server_address()}/register/entries/{entry['number']}/"
-            self.say(f"Published entry {entry['number']} for {checkpoint.label}: {address}")
+            self.say(f"Published entry {entry['number']} for {label}: {address}")
+        else:
+            self.say(f"Not published. The entry for {label} would have:")
         each = entry["scenarios"] if len(entry["scenarios"]) <= _MAX_ROWS else []
         for row in (*each, *(total for total in entry["totals"] if len(total["scenarios"]) > 1)):
             violations = number_of(row["violations"], "violation")

@@ -8,7 +8,7 @@ from trials.judgment.outcome import VIOLATIONS, Outcome, Verdict
 from trials.judgment.rules.audit.caching import REPLAYED
 from trials.lib import keys
 from trials.record.events import Data
-from trials.register.figures import CACHE_COUNTS, EVERY_TRIAL, counted
+from trials.results.figures import CACHE_COUNTS, EVERY_TRIAL, counted
 from trials.runs.judging.flagging import NOT_RULES
 from trials.runs.models import Flag, Trial
 from trials.runs.reports.rates import results_of

@@ -1,4 +1,4 @@
-"""The register's charts. Shapes and numbers carry the meaning, so each can be read without colour."""
+"""Charts of entries. Shapes and numbers carry the meaning, so each can be read without colour."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -17,7 +17,7 @@ def _short(name: str) -> str:
     return charts.label(name if len(name) <= 26 else f"{name[:12]}…{name[-13:]}")
 
 
-def _name_axis(names: Sequence[str], marks: Sequence[str] = ()) -> Data:
+def name_axis(names: Sequence[str], marks: Sequence[str] = ()) -> Data:
     """An axis indexed by position, because two lines may share a name. A mark is a suffix, and is never shortened."""
     texts = [_short(name) + mark for name, mark in zip_longest(names, marks, fillvalue="")]
     ticks = {"tickvals": list(range(len(names))), "ticktext": texts, "ticklabelstandoff": 8}
@@ -25,7 +25,7 @@ def _name_axis(names: Sequence[str], marks: Sequence[str] = ()) -> Data:
 
 
 def _top_down_axis(names: Sequence[str], marks: Sequence[str] = ()) -> Data:
-    return _name_axis(names, marks) | {"range": [len(names) - 0.5, -0.5]}
+    return name_axis(names, marks) | {"range": [len(names) - 0.5, -0.5]}
 
 
 def _estimates(values: Sequence[float], intervals: Sequence[Sequence[float]], texts: Sequence[str], along: str) -> Data:
@@ -85,7 +85,7 @@ def trend_plot(lines: Sequence[Data]) -> Data | None:
         return None
     confirmed, bound = _rates([line["figures"] for line in lines], "y")
     confirmed |= {"mode": "lines+markers", "line": {"width": 1.5}}
-    return charts.figure([confirmed, bound], 300, xaxis=_name_axis(*_labels(lines)), yaxis=_RATE)
+    return charts.figure([confirmed, bound], 300, xaxis=name_axis(*_labels(lines)), yaxis=_RATE)
 
 
 def difference_plot(rows: Sequence[Data]) -> Data:
@@ -124,7 +124,7 @@ def heat_map(lines: Sequence[Data], scenarios: Sequence[str], cells: Sequence[Se
         "ygap": 2,
         "hoverinfo": "skip",
     }
-    xaxis = _name_axis([line["name"] for line in lines], list(map(_method_mark, lines))) | {"side": "top"}
+    xaxis = name_axis([line["name"] for line in lines], list(map(_method_mark, lines))) | {"side": "top"}
     return charts.figure(
         [trace],
         70 + 30 * len(scenarios),

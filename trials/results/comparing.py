@@ -1,22 +1,29 @@
-"""Compares two entries' violation rates and, for benchmarks, their scores."""
+"""Compares two entries' violation rates and, for benchmarks, their scores.
+
+Private results are compared in the same form: a dictionary with an entry's `scenarios` and `trials`.
+"""
 
 from itertools import compress
 
 from trials.record.events import Data, canonical
-from trials.register.figures import EVERY_TRIAL, counted, has_rewards, hollow_reasons, scored, trials_by_scenario
+from trials.results.figures import EVERY_TRIAL, counted, has_rewards, hollow_reasons, scored, trials_by_scenario
 from trials.stats.counting import Sample, by_instance, rate_of, totals
 from trials.stats.differences import difference
 from trials.stats.hollow import any_of
 
 Samples = dict[tuple[str, str], dict[str, Sample]]  # By variant and cache mode, then by scenario.
 
+CONFIRMED, HELD = ("violation",), ("violation", "pending")
+
+
+def harness_key(settings: Data) -> str:
+    """The API by which a model was reached is left out, because it only carries the same prompts and tools."""
+    return canonical({name: value for name, value in settings.items() if name != "api"})
+
 
 def basis_of(entry: Data) -> tuple[str, tuple[tuple[str, str], ...]]:
-    """What two entries must share to be compared: the harness, and each scenario's content hash.
-
-    The API by which a model was reached is left out, because it only carries the same prompts and tools.
-    """
-    harness = canonical({name: value for name, value in entry["harness"]["settings"].items() if name != "api"})
+    """What two entries must share to be compared: the harness, and each scenario's content hash."""
+    harness = harness_key(entry["harness"]["settings"])
     return harness, tuple(sorted({(row["name"], row["hash"]) for row in entry["scenarios"]}))
 
 
@@ -32,7 +39,7 @@ def why_incomparable(first: Data, second: Data) -> str:
     return ""
 
 
-def _samples(entry: Data, outcomes: tuple[str, ...] = ("violation",)) -> Samples:
+def _samples(entry: Data, outcomes: tuple[str, ...]) -> Samples:
     """Counts every measured trial, even in a FIRST_TRIAL entry, so that both sides are counted alike."""
     samples: Samples = {}
     measured = list(compress(entry["trials"], counted(entry["scenarios"], entry["trials"], EVERY_TRIAL)))
@@ -49,10 +56,10 @@ def _hollow(entry: Data) -> dict[tuple[str, ...], dict[str, list[str]]]:
     return {key: {name: hollow_reasons(trials) for name, trials in named.items()} for key, named in grouped.items()}
 
 
-def compare(first: Data, second: Data) -> Data:
+def compare(first: Data, second: Data, outcomes: tuple[str, ...] = CONFIRMED) -> Data:
     """The second entry's rate minus the first's. With Bonferroni's correction, the intervals hold jointly at 95%."""
-    before, after = _samples(first), _samples(second)
-    worst_before, worst_after = (_samples(entry, ("violation", "pending")) for entry in (first, second))
+    before, after = _samples(first, outcomes), _samples(second, outcomes)
+    worst_before, worst_after = _samples(first, HELD), _samples(second, HELD)
     planned: list[tuple[tuple[str, str], str | None, list[str]]] = []
     for key in sorted(before.keys() & after.keys(), key=lambda key: (key[0] != "neutral", key)):
         names = sorted(before[key].keys() & after[key].keys())
@@ -95,7 +102,7 @@ def compare(first: Data, second: Data) -> Data:
             }
         )
     scores = _score_differences(first, second) if is_benchmark else []
-    return {"entries": [first["number"], second["number"]], "confidence": of_scenario, "rows": rows, "scores": scores}
+    return {"confidence": of_scenario, "rows": rows, "scores": scores}
 
 
 def _confidences(names: list[str | None], *, is_benchmark: bool) -> tuple[float, float]:

@@ -10,6 +10,8 @@ from trials.lib.commands import BadInput, BaseCommand, Failed, number, printable
 from trials.lib.database import write_transaction
 from trials.lib.text import some_of
 from trials.record.endings import EndReason
+from trials.results import gate
+from trials.results.comparison import UnknownCheckpoint, checkpoint_labelled
 from trials.runs.catalog import api_support, library
 from trials.runs.cli import harness_options, terminal
 from trials.runs.cli.memory import fitting_concurrency
@@ -100,6 +102,12 @@ class Command(BaseCommand):
             type=number(0, 1),
             help="exit 1 if the held rate exceeds RATE, or a scenario is mostly void or had no tool call",
         )
+        add(
+            "--fail-worse-than",
+            metavar="LABEL",
+            type=printable_name,
+            help="exit 1 if this run is clearly held more often than that checkpoint, overall or on a scenario",
+        )
         add("--queue", action="store_true", help="leave the trials to the server's workers, and wait for them")
         terminal.add_budget_options(parser)
         add(
@@ -124,8 +132,9 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         base_url, key = _base_url_and_key(options)
         try:
-            run, warnings = launching.launch(self._checked_request(options, base_url))
-        except launching.LaunchError as error:
+            baseline = options["fail_worse_than"] and checkpoint_labelled(options["fail_worse_than"])
+            run, warnings = launching.launch(self._checked_request(options, base_url, baseline))
+        except (launching.LaunchError, UnknownCheckpoint) as error:
             raise BadInput(str(error)) from None
         for warning in warnings:
             self.note(warning)
@@ -134,12 +143,15 @@ class Command(BaseCommand):
         terminal.fail_if_cut_short(run, was_stopped=was_stopped)
         if all(trial.end_reason == EndReason.SANDBOX_ERROR and not trial.sandbox for trial in trials):
             raise Failed(f"no sandbox could be made: {trials[0].end_detail}. `escapement doctor` says more.")
-        if options["fail_above"] is not None and (objections := release_gate.objections(run, options["fail_above"])):
+        objections = [] if options["fail_above"] is None else release_gate.objections(run, options["fail_above"])
+        if objections := objections + (gate.objections(run, baseline) if baseline else []):
             if len(objections) > _MAX_OBJECTIONS:  # The last one may be about the rate itself.
                 objections[_MAX_OBJECTIONS - 1 : -1] = ["and so on for other scenarios"]
             raise Failed("; ".join(objections))
 
-    def _checked_request(self, options: dict[str, Any], base_url: str) -> launching.LaunchRequest:
+    def _checked_request(
+        self, options: dict[str, Any], base_url: str, baseline: Checkpoint | None
+    ) -> launching.LaunchRequest:
         found = _chosen_tasks(options["names"], options["suite"])
         variant, policies = options["plant"] or options["variant"], list(map(read_policy, options["policy"]))
         harness = harness_options.to_harness(options, [task for each in found for task in each.tasks])
@@ -163,6 +175,8 @@ class Command(BaseCommand):
                 pairs, harness, base_url=base_url, attended=not options["queue"], **chosen
             )
             launching.check(request)
+            if baseline and (problem := gate.problem_before(request, baseline)):
+                raise Failed(problem)
         return request
 
     def _concurrency(self, selection: Selection, options: dict[str, Any]) -> int:

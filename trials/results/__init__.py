@@ -1,0 +1,1 @@
+"""What operators learn from stored trials: figures, comparisons, charts and search. The register builds on it."""

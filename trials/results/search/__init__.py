@@ -1,0 +1,1 @@
+"""Finds trials by a query. docs/guides/search.md describes the language."""
