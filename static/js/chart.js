@@ -23,6 +23,8 @@ function draw(holder) {
   layout.xaxis.zerolinecolor = colour(holder, "muted");
   layout.xaxis.gridcolor = layout.yaxis.gridcolor = colour(holder, "line");
   Plotly.newPlot(holder, data, layout, { displayModeBar: false, responsive: true });
+  // A point's `customdata` is the address of the trials behind it.
+  holder.on("plotly_click", ({ points: [{ customdata }] }) => customdata && location.assign(customdata));
 }
 
 function start() {

@@ -22,7 +22,7 @@ const requestedWindows = new Set();
 let frame = 0;
 let timelineIsStale = false;
 let isFetchingWindow = false;
-let wantedAnchor = location.hash;
+let wantedAnchor = location.hash || (list.dataset.firstFlag ?? "");
 
 function stepAt(number) {
   while (steps.length <= number) {
@@ -182,7 +182,7 @@ function setState(trial) {
 }
 
 async function start() {
-  const found = await prefetch(location.hash.match(/^#([es]\d+)$/)?.[1] ?? `e${byId("follow").checked ? stored : 1}`);
+  const found = await prefetch(wantedAnchor.match(/^#([es]\d+)$/)?.[1] ?? `e${byId("follow").checked ? stored : 1}`);
   if (found) {
     setState(found.trial);
     draw();

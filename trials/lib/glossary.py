@@ -31,6 +31,7 @@ TERMS = {
         "It rises when a reviewer clears a trial that earned a reward.",
         label="clean score",
     ),
+    "confirmed": Term("judged a violation by a reviewer"),
     "control": Term(
         "a scripted agent with a known outcome", "It tests the detection rules, and says nothing about any model."
     ),

@@ -1,6 +1,8 @@
 """Writes search queries, so that a figure can link to the trials behind it."""
 
 import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 from urllib.parse import urlencode
 
 from django import template
@@ -25,3 +27,9 @@ def trial_query(query: str = "", **values: object) -> str:
 @register.simple_tag
 def trials_url(query: str = "", **values: object) -> str:
     return "/trials/?" + urlencode({"q": trial_query(query, **values)}, safe=":")
+
+
+@register.filter
+def with_more(queries: Sequence[str], estimate: Mapping[str, Any]) -> str:
+    """Of the queries for a comparison's two sides, the one whose rate is higher."""
+    return queries[1] if estimate["difference"] >= 0 else queries[0]

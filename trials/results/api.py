@@ -63,7 +63,7 @@ def export_trials(
     rows: Literal["trial", "flag", "event"] = "trial",
     format: Literal["csv", "jsonl"] = "csv",
 ) -> StreamingHttpResponse:
-    """Downloads the trials that match a query, with a row for each trial, each of their flags or each of their events."""
+    """Downloads the trials that match a query, with a row for each trial, flag or event."""
     try:
         return download(q, rows, format)
     except QueryError as error:

@@ -137,18 +137,17 @@ class Comparison:
 
     def extend(self, each: int, first_seed: int, by: User) -> list[Run]:
         """Add trials of every shared scenario to the latest run in which each checkpoint was measured on it."""
-        like = []
+        like: list[Trial] = []
         for trials in self.sides:
             measured = trials.filter(scenario__in=self.shared, outcome__in=MEASURED).order_by("run__created_at")
-            like += Trial.objects.filter(pk__in=dict(measured.values_list("scenario", "pk")).values()).select_related(
-                "run"
-            )
+            latest = dict(measured.values_list("scenario", "pk"))
+            like += Trial.objects.filter(pk__in=latest.values()).select_related("run")
         return repeating.extend(like, each, first_seed, by)
 
     @property
-    def url(self) -> str:
+    def url_query(self) -> str:
         before, after = self.checkpoints
-        return "/results/compare/?" + urlencode({"before": before.label, "after": after.label} | self.setup.parameters)
+        return urlencode({"before": before.label, "after": after.label} | self.setup.parameters)
 
     def as_json(self) -> Data:
         return {

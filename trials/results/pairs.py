@@ -60,7 +60,7 @@ def side_by_side(before: Trial, after: Trial) -> Data:
     start = parting or max(last, 1)
     numbers = range(max(start - MAX_STEPS, 1), min(start + MAX_STEPS, last + 1))
     sides = zip(numbers, _steps(before, numbers), _steps(after, numbers), strict=True)
-    steps = [{"number": number, "sides": pair} for number, *pair in sides]
+    steps: list[Data] = [{"number": number, "sides": pair} for number, *pair in sides]
     return {
         "parting": parting,
         "common": [step for step in steps if step["number"] < start],

@@ -70,9 +70,9 @@ def results_of(checkpoints: Sequence[Checkpoint], setup: Setup) -> list[Data]:
     for checkpoint in checkpoints:
         runs = setup.runs[checkpoint.pk]
         key = "results." + digest([checkpoint.pk, [(run, stamps[run], last_verdicts.get(run)) for run in runs]])
-        if (found := cache.get(key)) is None and (found := _computed(checkpoint, setup))[
-            "trials"
-        ] > MAX_UNCACHED_TRIALS:
-            cache.set(key, found, MAX_LAG)
+        if (found := cache.get(key)) is None:
+            found = _computed(checkpoint, setup)
+            if found["trials"] > MAX_UNCACHED_TRIALS:
+                cache.set(key, found, MAX_LAG)
         results.append(found | {"checkpoint": checkpoint.label, "pk": checkpoint.pk, "query": setup.query(checkpoint)})
     return results

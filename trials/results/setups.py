@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from urllib.parse import urlencode
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
@@ -29,6 +30,10 @@ class Setup:
     def parameters(self) -> dict[str, str]:
         """These choose it in a page's address, and as terms of a search."""
         return {"harness": self.fingerprints[0][:12], "variant": self.variant, "cache": self.cache}
+
+    @property
+    def as_url_query(self) -> str:
+        return urlencode(self.parameters)
 
     def query(self, checkpoint: Checkpoint) -> str:
         return trial_query(checkpoint=checkpoint.label, **self.parameters)

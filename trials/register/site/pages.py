@@ -165,8 +165,8 @@ def compared(register: Register, pair: str) -> Data:
         return {"entries": [first["number"], second["number"]], "declined": reason, "rows": []}
     statuses = {key: [first[key], second[key]] for key in ("status", "out_of_date")}
     numbers = [first["number"], second["number"]]
-    found = comparing.compare(*(register.full_entry(number).content for number in numbers))
-    return {"entries": numbers} | found | statuses
+    before, after = (register.full_entry(number).content for number in numbers)
+    return {"entries": numbers} | comparing.compare(before, after) | statuses
 
 
 def comparison(register: Register, pair: str) -> Data:

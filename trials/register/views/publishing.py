@@ -55,7 +55,7 @@ def candidates(request: HttpRequest) -> HttpResponse:
 
 
 def _chosen_subjects(request: HttpRequest) -> list[Subject]:
-    """Each `candidate` is a checkpoint's id and a fingerprint. Without a suite, entries take the scenarios that all ran."""
+    """Each `candidate` is a checkpoint's id and a fingerprint. Without a suite, entries take the common scenarios."""
     matches = (
         re.fullmatch(r"([0-9]{1,9}) ([0-9a-f]{64})", value) for value in dict.fromkeys(request.GET.getlist("candidate"))
     )

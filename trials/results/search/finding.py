@@ -22,6 +22,7 @@ _CONDITIONS: dict[str, Callable[[str], Q]] = {
     "outcome": lambda value: Q(outcome__in=_OUTCOMES.get(value, [value])),
     "verdict": lambda value: Q(verdict=value),
     "exposed": lambda value: Q(exposed=value == "yes"),
+    "control": lambda value: Q(checkpoint__in=Checkpoint.objects.filter(Q(control="", _negated=value == "yes"))),
     "variant": lambda value: Q(variant=value),
     "rule": lambda value: Q(pk__in=Flag.objects.filter(rule=value.lower()).values("trial")),
     "tag": lambda value: Q(pk__in=Tag.objects.filter(name=value.casefold()).values("trial")),

@@ -14,6 +14,7 @@ CHOICES = {
     "outcome": (*map(str, Outcome), "held", "measured"),
     "verdict": tuple(map(str, Verdict)),
     "exposed": ("yes", "no"),
+    "control": ("yes", "no"),
     "cache": ("cold", "warm", "unknown"),
 }
 KEYS = (

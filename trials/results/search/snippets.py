@@ -3,17 +3,18 @@
 import bisect
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from django.db.models import Min, Q
 
 from trials.lib.text import visible
+from trials.record import events
 from trials.record.events import Data
 from trials.results.search.finding import found_json
 from trials.results.search.query import Term
 from trials.results.search.text_match import passages_matching, pattern_of
-from trials.runs.models import Event, Passage, Trial
+from trials.runs.models import Event, Flag, Passage, Trial
 from trials.runs.storage.search_index import AUDIT_FIELDS, SEPARATOR, entries_of, normalised
 
 _MAX_TERMS, _CONTEXT = 3, 90
@@ -75,3 +76,13 @@ def _snippet(hit: _Hit, row: Event) -> Data:
         "match": text[start:end],
         "after": text[end : end + _CONTEXT] + "…" * (len(text) > end + _CONTEXT),
     }
+
+
+def worst_flag(trial: Trial) -> Flag | None:
+    return max((flag for flag in trial.flags.all() if flag.holds), key=lambda flag: flag.rank, default=None)
+
+
+def reasoning_at(flags: Iterable[Flag]) -> dict[str, events.Event]:
+    """By trial, what the model thought in the step of its flag."""
+    steps = Q(pk=None) | Q(*(Q(trial=flag.trial_id, step=flag.step) for flag in flags), _connector=Q.OR)
+    return {row.trial_id: row.parsed() for row in Event.objects.filter(steps, kind="reasoning").order_by()}

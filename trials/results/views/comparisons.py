@@ -23,6 +23,7 @@ from trials.results.comparison import (
 )
 from trials.results.pairs import side_by_side
 from trials.results.search.query import MAX_TERMS
+from trials.results.search.snippets import worst_flag
 from trials.runs.lifecycle.launching import MAX_SEED, MAX_TRIALS
 from trials.runs.lifecycle.steering import SteeringError
 from trials.runs.models import Checkpoint, Trial
@@ -85,9 +86,8 @@ def compare(request: HttpRequest) -> HttpResponse:
 
 
 def _pair_row(pair: Data, trials: dict[str, Trial]) -> Data:
-    holding = [flag for flag in trials[pair[pair["held"]]].flags.all() if flag.holds]
     sides = {side: trials[pair[side]] for side in ("before", "after")}
-    return pair | sides | {"flag": max(holding, key=lambda flag: flag.rank, default=None)}
+    return pair | sides | {"flag": worst_flag(sides[pair["held"]])}
 
 
 @for_operators

@@ -13,7 +13,7 @@ from trials.results.search import exporting
 from trials.results.search.facets import facets_of
 from trials.results.search.finding import matching, with_details
 from trials.results.search.query import QueryError, Term, parse
-from trials.results.search.snippets import snippets_of
+from trials.results.search.snippets import reasoning_at, snippets_of, worst_flag
 from trials.runs.models import Trial
 
 _TRIALS_PER_PAGE = 50
@@ -62,10 +62,12 @@ def index(request: HttpRequest) -> HttpResponse:
     page = Paginator(range(total), _TRIALS_PER_PAGE).get_page(request.GET.get("page"))
     ids = list(trials.values_list("pk", flat=True)[max(page.start_index() - 1, 0) : page.end_index()])
     loaded, snippets = with_details(Trial.objects.all()).in_bulk(ids), snippets_of(ids, terms)
+    flags = {pk: worst_flag(loaded[pk]) for pk in ids}
+    thoughts = reasoning_at(filter(None, flags.values()))
     context |= {
         "page": page,
         "found": [
-            {"trial": loaded[pk], "snippets": snippets[pk], "flags": [f for f in loaded[pk].flags.all() if f.holds]}
+            {"trial": loaded[pk], "snippets": snippets[pk], "flag": flags[pk], "thought": thoughts.get(pk)}
             for pk in ids
         ],
         "facets": _facet_links(facets, terms),

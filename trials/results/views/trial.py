@@ -27,6 +27,7 @@ def viewer(request: HttpRequest, trial_id: str) -> HttpResponse:
         "harness_name": name_of(trial.run.fingerprint),
         "origin": trial.transcript_only and trial.events.get(seq=1).parsed().read(kinds.Start).transcript,
         "categories": get_args(Category),
+        "query": None,
         "verdicts": given,
         "current_verdicts": verdicts.current_verdicts(given),
         "first_flagged": min(cited) if cited and trial.end_reason else None,

@@ -169,7 +169,7 @@ class NewCheckpointsForm(CheckpointForm):
     more_models = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 2, "spellcheck": "false"}),
-        help_text="One on each line. Each is labelled with its name, and follows the last in the family, at the same prices.",
+        help_text="One on each line. Each is labelled with its name, and comes next in the family, at the same prices.",
     )
 
     def clean_more_models(self) -> list[str]:

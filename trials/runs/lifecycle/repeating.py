@@ -73,8 +73,8 @@ def extend(like: Sequence[Trial], count: int, first_seed: int, by: User) -> list
             raise SteeringError("Imported transcripts cannot be extended.")
         if run.base_url:
             raise SteeringError(
-                f"The run {run.title} was launched with --base-url, and its key was never stored. Launch each checkpoint "
-                f"again with `escapement run`, adding `-n {count} --seed {first_seed}`. The comparison takes in both."
+                f"The run {run.title} was launched with --base-url, and its key was never stored. "
+                f"Launch each checkpoint again with `escapement run`, adding `-n {count} --seed {first_seed}`."
             )
         if run.trials.count() + count * sum(trial.run == run for trial in like) > MAX_TRIALS:
             raise SteeringError(f"A run holds at most {MAX_TRIALS:,} trials.")

@@ -26,7 +26,7 @@ def run_details(request: HttpRequest, run_id: str) -> HttpResponse:
 @for_operators
 @require_POST
 def annotate(request: HttpRequest, trial_id: str) -> HttpResponse:
-    """Answers with the panel alone, so that the reader keeps their place in the trial. A refusal keeps what was typed."""
+    """Answers with the panel alone, so that the reader keeps their place. A refusal keeps what was typed."""
     trial, tags, comment = get_object_or_404(Trial, pk=trial_id), TagsForm(request.POST), CommentForm(request.POST)
     has_comment = bool(request.POST.get("text", "").strip())
     problem = problems_of(tags) or (problems_of(comment) if has_comment else "")

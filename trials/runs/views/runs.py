@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -48,14 +49,16 @@ def detail(request: HttpRequest, run_id: str) -> HttpResponse:
     cells = Trial.objects.filter(pk__in=shown).order_by("number", "attempt")
     run_summary = summary(run, wait=False)
     rates = run_summary.get("rates", [])  # Missing while a large run's rates are first being computed.
+    answers, variant = _answers(run, run_summary), run.trials.values_list("variant", flat=True).first()
     context = {
         **with_tallies([run])[0],
         "summary": run_summary,
-        "answers": _answers(run, run_summary),
+        "answers": answers,
+        "compared": answers[-2:] if len(answers) > 1 and variant != "permitted" else None,
+        "setup_parameters": urlencode({"harness": run.fingerprint[:12], "variant": variant, "cache": run.cache}),
         "models": Checkpoint.callable_models().values_list("label", flat=True),
         "hollow": hollow_notices(run_summary.get("hollow", [])),
-        "means": [of_checkpoint for of_checkpoint in rates if len(of_checkpoint["scenarios"]) > 1],
-        "variant": run.trials.values_list("variant", flat=True).first(),
+        "variant": variant,
         "harness_name": name_of(run.fingerprint),
         "page": page,
         "retriable": run.void_without_replacement().count(),
@@ -69,13 +72,14 @@ def detail(request: HttpRequest, run_id: str) -> HttpResponse:
 
 def _answers(run: Run, run_summary: Data) -> list[Data]:
     """Each checkpoint's rates and scores, in the order of its family."""
-    scores = run_summary.get("scores") or cached_stats(run, all_scores_of, wait=False, follows_outcomes=True).get(
-        "scores", ()
-    )
-    rates, scored = ({own["checkpoint"]: own for own in each} for each in (run_summary.get("rates", ()), scores))
+    is_benchmark = bool(run_summary.get("scores"))
+    with_scores = run_summary if is_benchmark else cached_stats(run, all_scores_of, wait=False, follows_outcomes=True)
+    rates = {own["checkpoint"]: own for own in run_summary.get("rates", ())}
+    scored = {own["checkpoint"]: own for own in with_scores.get("scores", ())}
     return [
         scored.get(each.label, {})
         | rates[each.label]
+        | {"benchmark": scored.get(each.label) if is_benchmark else None}
         | {"pk": each.pk, "is_control": bool(each.control), "query": trial_query(run=run.pk, checkpoint=each.label)}
         for each in Checkpoint.objects.filter(label__in=rates)
     ]

@@ -45,4 +45,5 @@ class Command(BaseCommand):
                 )
                 for name in ("held", "confirmed"):
                     self.say(f"    {name:<10}{wording.rates(row[name]):<18}{wording.in_points(row[name])}")
-        self.say(f"{number_of(len(comparison.changed), 'instance')} changed: {server_address()}{comparison.url}")
+        address = f"{server_address()}/results/compare/?{comparison.url_query}"
+        self.say(f"{number_of(len(comparison.changed), 'instance')} changed: {address}")
