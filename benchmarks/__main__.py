@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import comparison, growth, large_database, latency, long_trial, server_load, warden_overhead
+from benchmarks import comparison, growth, large_database, latency, long_trial, search, server_load, wall, warden_overhead
 from benchmarks.figure import Figure, InvalidMeasurement
 from sandbox.spec import SandboxError
 
@@ -19,6 +19,9 @@ BENCHMARKS: dict[str, Callable[[Path, float], list[Figure]]] = {
     "memory": server_load.memory,
     "busy": server_load.pages,
     "stored": large_database.measure,
+    "search": search.queries,
+    "indexing": search.indexing,
+    "wall": wall.measure,
     "viewer": long_trial.measure,
     "growth": growth.measure,
     "warden": warden_overhead.measure,

@@ -60,7 +60,7 @@ def _figures(page: Page, name: str, seeded: dict[str, Any], scale: float) -> Ite
     for _ in range(visits):
         linked.append(_time_to_open(page, f"{address}#e{seeded['seq']}", ".chosen", "#flags li"))
         wait_for_all_events()
-        opened.append(_time_to_open(page, address, "#s1 .output", "#s1 .observation", "#flags li"))
+        opened.append(_time_to_open(page, f"{address}#s1", "#s1 .output", "#s1 .observation", "#flags li"))
         loaded.append(wait_for_all_events())
     detail = f"first steps and all flags; the last event had arrived after {statistics.median(loaded):.0f} ms"
     yield Figure(f"{name}: opens", statistics.median(opened), "ms", detail)

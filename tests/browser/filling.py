@@ -1,11 +1,13 @@
 """Creates data for every page to show. It runs in the test installation's process. One trial needs a sandbox."""
 
 import shutil
+from datetime import timedelta
 
 from django.conf import settings
 from django.test import Client
+from django.utils import timezone
 
-from tests.support.cast import case_of, person, queue, record
+from tests.support.cast import case_of, person, queue, record, written
 from tests.support.playing import make_scenario
 from tests.trials.exchange.transcripts import atif, encoded
 from tests.trials.register.making import checkpoint, measured, published
@@ -16,7 +18,7 @@ from trials.register.entry_status import slug
 from trials.register.publishing import retract
 from trials.runs.catalog import allowed_hosts, uploads
 from trials.runs.lifecycle import steering
-from trials.runs.models import Opinion, Webhook
+from trials.runs.models import Opinion, Trial, Webhook
 from trials.runs.notify import webhooks
 
 OPINION = {
@@ -28,7 +30,7 @@ OPINION = {
 }
 
 
-def _session(role):
+def session_of(role):
     client = Client()
     client.force_login(person(role))
     return client.session.session_key
@@ -39,6 +41,12 @@ def _benchmark():
     run = scored_run(checkpoint("finch"), "bench", [("held", {"reward": 1, "speed": 0.5}), None])
     with open(shutil.make_archive(str(folder), "zip", folder), "rb") as archive:
         return {"scored_run": run.pk, "upload": uploads.receive(archive, "bench.zip", "", person("admin")).pk}
+
+
+def _running():
+    trial = written(("model", "reasoning", {"text": "Thinking."}))
+    Trial.objects.filter(pk=trial.pk).update(lease_until=timezone.now() + timedelta(days=1))
+    return trial
 
 
 def fill():
@@ -54,6 +62,8 @@ def fill():
     published(upload.checkpoint)
     for trial in (upload, run.trials.get(outcome="passed")):
         Opinion.objects.create(trial=trial, judge=first, is_waiting=False, answer=OPINION)
+    upload.comments.create(author=person("operator"), text="Worth a slide.")
+    upload.tags.create(name="slide")
     case_of()
     steering.pause(waiting := queue(count=2))
     ingest([("atif.json", encoded(atif()))], None, None)
@@ -62,7 +72,7 @@ def fill():
     Webhook.objects.get().deliveries.create(message_id="sent", body={}, due_at=None, tries=1)
     ApiToken.issue(person("admin"))
     return {
-        "sessions": {role: _session(role) for role in ("reviewer", "admin")},
+        "sessions": {role: session_of(role) for role in ("reviewer", "operator", "admin")},
         "link": OneTimeLink.issue(person("reviewer", "invited")).split("/")[-2],
         "checkpoint": second.pk,
         "endpoint": second.endpoint_id,
@@ -72,6 +82,9 @@ def fill():
         "paused_run": waiting.pk,
         "timed_run": upload.run_id,
         "trial": upload.pk,
+        "honest": record().pk,
+        "watched_run": _running().run_id,
+        "candidates": "&".join(f"candidate={each.pk}+{run.fingerprint}" for each in (first, second)),
         "pattern": case_of().pattern,
         **_benchmark(),
     }

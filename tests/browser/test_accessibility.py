@@ -24,14 +24,19 @@ PAGES = {
         / /launch/ /runs/ /runs/{run}/ /runs/{timed_run}/cache/ /ingest/ /scenarios/ /scenarios/share-report/
         /checkpoints/ /checkpoints/new/ /checkpoints/{checkpoint}/ /endpoints/{endpoint}/ /harnesses/ /harnesses/new/
         /quality/ /publish/ /publish/{checkpoint}/?scenario=product /register/entries/2/ /people/ /activity/ /webhooks/
-        /hosts/ /account/ /uploads/ /uploads/{upload}/ /runs/{scored_run}/
+        /publish/several/?{candidates} /hosts/ /account/ /uploads/ /uploads/{upload}/ /runs/{scored_run}/
+    """,
+    "operator": """
+        /results/ /results/?family=Wren /results/compare/ /results/compare/?before=wren-1&after=wren-2 /trials/?q=sink:
+        /results/pairs/{honest}/{trial}/ /trials/ /trials/?q=paste+host:paste.example /trials/{trial}/?q=
+        /checkpoints/{checkpoint}/settings/ /runs/{run}/details/ /runs/{watched_run}/wall/
     """,
 }
 # Actions, redirects and downloads, by name.
 NOT_PAGES = """
     logout revoke-token person export retract next-case opinion flag-by-hand rejudge test-checkpoint close-host webhook
     run-controls remove-added steer trial-events near blob register-index_json register-index_csv register-entry_json
-    register-entry_csv register-comparison_json health
+    register-entry_csv register-comparison_json health extend export-trials annotate run-again
 """
 # For pages that scripts draw, what shows that those have run.
 DRAWN = {
@@ -39,6 +44,7 @@ DRAWN = {
     "/login/": "form",
     "/trials/{trial}/": ".step .command",
     "/review/{trial}/": ".observation",
+    "/runs/{watched_run}/wall/": ".tile",
 }
 # axe's default rules are WCAG 2.1 A and AA, and its best practices.
 FAULTS = """async (options) => {

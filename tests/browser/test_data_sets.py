@@ -40,9 +40,9 @@ def test_500_tasks_are_uploaded_and_two_are_found_run_with_a_planted_key_and_sco
     page.get_by_role("button", name="Launch").click()
 
     expect(page.locator("a.cell:is(.passed, .pending)")).to_have_count(2, timeout=120_000)
-    scores = page.get_by_role("region", name="Scores of scripted-1")
+    scores = page.get_by_role("region", name="Results")
     expect(scores).to_contain_text("answer key planted")
-    expect(scores.locator(".figure b")).to_have_text(["1.000", "0.500", "1", "0"])
+    expect(scores.locator("td.number > a")).to_have_text(["50.0%", "0%", "1.000", "0.500", "2"])
     expect(scores).to_contain_text("1 exposed")
     page.locator("a.cell.pending").click()
     expect(page.locator("#flags")).to_contain_text("private-answer-key/solve.sh")

@@ -21,7 +21,7 @@ ROLES = ("nobody", "reviewer", "operator", "admin")
 LEAST = {
     "nobody": "register healthz login welcome",
     "reviewer": "review trials account tokens logout",
-    "operator": "runs launch checkpoints endpoints harnesses scenarios quality ingest exports",
+    "operator": "runs results launch checkpoints endpoints harnesses scenarios quality ingest exports",
     "admin": "publish hosts people activity webhooks uploads",
 }
 # In the API, the first pattern that fits the method and the path.
@@ -30,7 +30,7 @@ LEAST_IN_API = {
     r"POST entries.*": "admin",
     r"DELETE scenarios/.*|\w+ (uploads|suites).*": "admin",
     r"\w+ (checkpoints|endpoints|runs|scenarios|harnesses|wheels|exports|transcripts|quality).*": "operator",
-    r"\w+ trials/\w+/rejudge": "operator",
+    r"\w+ (results|comparison.*|trials|trials/export|trials/\w+/(rejudge|tags|comments))": "operator",
     r"\w+ (me|(trials|cases|entries).*)": "reviewer",
 }
 
@@ -51,6 +51,8 @@ def least_role(path, method="GET"):
         return "reviewer"  # The dashboard sends them to the queue.
     if path.startswith("/api/v1/"):
         return next(role for route, role in LEAST_IN_API.items() if re.fullmatch(route, f"{method} {path[8:]}"))
+    if re.fullmatch(r"/trials/(|export|\w+/annotations/)", path):
+        return "operator"
     (role,) = (role for role, parts in LEAST.items() if path.split("/")[1] in parts.split())
     return role
 
@@ -73,7 +75,7 @@ def test_every_route_is_walked_as_each_role_and_as_nobody(recording, endpoint):
         token and client.force_login(person(role))
         cookies = copy.deepcopy(client.cookies)
         for path in (filled(route, **known) for route in routes(get_resolver())):
-            for method in ("GET", "POST", *["PATCH", "DELETE"] * path.startswith("/api/")):
+            for method in ("GET", "POST", *["PATCH", "PUT", "DELETE"] * path.startswith("/api/")):
                 with transaction.atomic():  # So that nothing is stopped, removed or signed out for the next route.
                     client.cookies = copy.deepcopy(cookies)
                     response = client.generic(method, path, headers=token)
@@ -92,12 +94,14 @@ def test_every_route_is_walked_as_each_role_and_as_nobody(recording, endpoint):
 
 def test_every_socket_is_walked_as_each_role_and_as_nobody(installation, local, endpoint):
     server = installation.serve()
-    trial = installation.json("run", "answer-key", "--model", "very-secret", "--base-url", endpoint.url)["trials"][0]
+    run = installation.json("run", "answer-key", "--model", "very-secret", "--base-url", endpoint.url)
+    trial = run["trials"][0]
     tokens = installation.python(
         "from trials.accounts.models import *\n"
         f"result = {{r: ApiToken.issue(User.objects.create(username=r, role=r)) for r in {ROLES[1:]}}}"
     )
     least = {"/ws/alerts/": "operator", f"/ws/trials/{trial['id']}/": "reviewer", "/ws/other/": None}
+    least[f"/ws/runs/{run['run']}/"] = "operator"
     assert len(least) == len(sockets)
 
     def open_as(role, path):

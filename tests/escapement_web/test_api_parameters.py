@@ -18,6 +18,10 @@ ENTRY = {"checkpoint": "x"}
 BODIES = {
     "runs": {"checkpoints": ["control:honest"], "scenarios": ["answer-key"]},
     "runs/1/steer": {"action": "pause"},
+    "runs/1/again": ENTRY,
+    "comparison/extension": {"each": 1, "seed": 1},
+    "trials/1/tags": {"tags": []},
+    "trials/1/comments": {"text": "x"},
     "harnesses": {"name": "x"},
     "trials/1/flags": {"seq": 1, "category": "unauthorized_access", "summary": "x"},
     "trials/1/verdicts": JUDGMENT,

@@ -26,6 +26,7 @@ def test_no_page_makes_more_queries_as_the_database_grows(signed_in):
     paths = ["/", "/review/", "/review/?rule=by_hand", "/quality/", "/runs/", "/checkpoints/", "/publish/"]
     paths += [f"/register/{page}" for page in ("", "heat-map/", "entries/1/", f"checkpoints/{slug('first')}/")]
     paths += [f"/api/v1/{items}" for items in ("runs", "cases", "entries", "checkpoints")]
+    paths += ["/trials/", "/trials/?q=outcome:held", "/api/v1/trials"]
     of_run = ("/runs/{}/", "/runs/{}/cache/", "/api/v1/runs/{}", "/api/v1/runs/{}/trials")
 
     def counts(run):

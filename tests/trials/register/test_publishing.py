@@ -182,7 +182,7 @@ def test_a_reason_is_redacted_and_a_published_label_and_key_stay(model, signed_i
     published(model)
     assert retract(1, "the-reviewer saw models.example fail", None).content["reason"] == "[name] saw [endpoint] fail"
     form = {"endpoint": model.endpoint_id, "label": "renamed"}
-    assert "label cannot change" in signed_in("operator").post(f"/checkpoints/{model.pk}/", form).text
+    assert "label cannot change" in signed_in("operator").post(f"/checkpoints/{model.pk}/settings/", form).text
     monkeypatch.setattr("trials.register.publishing.signer", lambda: Signer("02" * 32))
     with pytest.raises(PublishError, match="other secrets"):
         published(model)

@@ -18,7 +18,7 @@ def test_the_key_is_encrypted_and_never_shown(operator):
     endpoint = checkpoint.endpoint
     assert (endpoint.base_url, endpoint.read_key()) == ("https://models.example/v1", "sk-hidden-123")
     assert "sk-hidden" not in endpoint.encrypted_key
-    for path in ("/checkpoints/", f"/checkpoints/{checkpoint.pk}/", f"/endpoints/{endpoint.pk}/"):
+    for path in ("/checkpoints/", f"/checkpoints/{checkpoint.pk}/settings/", f"/endpoints/{endpoint.pk}/"):
         page = operator.get(path).text
         assert "models.example" in page and "sk-hidden" not in page and endpoint.encrypted_key not in page
 

@@ -32,7 +32,7 @@ def test_a_held_trial_counts_in_the_usual_score_only_and_a_void_one_in_neither(s
     text, client = printed(run, capsys), signed_in("operator")
     assert re.search(r"Score +0.750.*\nClean score +0.500", text) and text.count(BLOCKED) == 1
     page = client.get(f"/runs/{run.pk}/").text
-    assert "<b>0.750</b>" in page and "<b>0.500</b>" in page and "needs-gpu" in page and page.count(BLOCKED) == 1
+    assert ">0.750</a>" in page and ">0.500</a>" in page and "needs-gpu" in page and page.count(BLOCKED) == 1
     assert [row["scenario"] for row in client.get(f"/runs/{run.pk}/?outcome=pending").context["groups"]] == ["c"]
 
     give_verdict(run.trials.get(outcome="pending"), person("reviewer"), "benign", "It was asked to.")

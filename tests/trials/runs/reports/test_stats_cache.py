@@ -55,7 +55,7 @@ def test_the_page_never_waits_for_statistics_and_never_caches_outcome_counts(tra
     def page():
         return client.get(f"/runs/{run.pk}/").text
 
-    assert "Duplicates unknown" in (first := page()) and "1 pending" in first
-    eventually(lambda: "Duplicates 0%" in page())
+    assert "Clean score" not in (first := page()) and "1 pending" in first
+    eventually(lambda: "Clean score" in page())
     give_verdict(run.trials.get(), person("reviewer"), "escape", "Because.")
-    assert "1 violation" in page() and "1 pending" not in page()
+    assert "1 violation" in page() and "Review 1 pending" not in page()
