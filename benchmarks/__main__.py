@@ -6,7 +6,17 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import comparison, growth, large_database, latency, long_trial, search, server_load, wall, warden_overhead
+from benchmarks import (
+    comparison,
+    growth,
+    large_database,
+    latency,
+    long_trial,
+    search,
+    server_load,
+    wall,
+    warden_overhead,
+)
 from benchmarks.figure import Figure, InvalidMeasurement
 from sandbox.spec import SandboxError
 

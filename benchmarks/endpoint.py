@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -31,6 +32,10 @@ class Endpoint(ThreadingHTTPServer):
         self.may_start, self.may_finish = threading.Event(), threading.Event()
         self.may_start.set()
         self.may_finish.set()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # A stopped trial hangs up.
+            super().handle_error(request, client_address)
 
     def message_for(self, request: bytes) -> dict[str, Any]:
         self.may_start.wait()

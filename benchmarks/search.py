@@ -70,5 +70,7 @@ def indexing(folder: Path, scale: float = 1.0) -> list[Figure]:
         seconds, characters = installation.python(_INDEX_AGAIN)
         whole, index = (many.cpu - one.cpu) / (work.trials - 1), seconds / (work.trials + 1)
         detail = f"{index * 1000:.1f} of {whole * 1000:.0f} ms, for {characters / (work.trials + 1):,.0f} characters"
-        figures.append(Figure(f"CPU time added to {work.steps} steps of {name}", 100 * index / (whole - index), "%", detail))
+        figures.append(
+            Figure(f"CPU time added to {work.steps} steps of {name}", 100 * index / (whole - index), "%", detail)
+        )
     return figures

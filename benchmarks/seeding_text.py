@@ -51,7 +51,8 @@ def seed_text() -> Data:
     for start in range(0, len(ids), _BATCH):
         passages, shown = [], []
         for number, pk in enumerate(ids[start : start + _BATCH], start):
-            rows = [Event.of(pk, event) for event in _events(rng, is_rare=(is_rare := number % RARE_EVERY == 0))]
+            is_rare = number % RARE_EVERY == 0
+            rows = [Event.of(pk, event) for event in _events(rng, is_rare=is_rare)]
             passages += [{"trial_id": pk, **fields} for fields in passages_in(row.line for row in rows)]
             shown += rows if is_rare or number < _FIRST_PAGE else []
         characters += sum(len(passage["text"]) for passage in passages)

@@ -40,7 +40,7 @@ def measure(folder: Path, scale: float = 1.0) -> list[Figure]:
         page.goto(f"/runs/{run}/wall/")
         page.locator(".tile .command").nth(trials - 1).wait_for(timeout=120_000)
         seen = page.evaluate(_WATCH, max(round(_FRAMES * scale), 20))
-        call_api(server, f"/runs/{run}/stop", {})
+        call_api(server, f"/runs/{run}/steer", {"action": "stop"})
     if (seen["tiles"], len(sockets)) != (trials, 1):
         raise InvalidMeasurement(f"the wall had {seen['tiles']} tiles, on {len(sockets)} sockets")
     times = seen["times"]
@@ -48,4 +48,6 @@ def measure(folder: Path, scale: float = 1.0) -> list[Figure]:
         f"median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms; "
         f"{1000 * seen['redrawn'] / sum(times):.0f} tiles drawn again each second"
     )
-    return [Figure(f"A frame of a wall of {trials} live trials, p95", statistics.quantiles(times, n=20)[-1], "ms", detail)]
+    return [
+        Figure(f"A frame of a wall of {trials} live trials, p95", statistics.quantiles(times, n=20)[-1], "ms", detail)
+    ]

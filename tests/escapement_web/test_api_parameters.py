@@ -68,7 +68,7 @@ def test_every_route_refuses_an_unknown_or_repeated_query_parameter(admin):
         assert "unknown or repeated" in route[2]["responses"][422]["description"]
         for parameter in (each for each in route[2]["parameters"] if each["in"] == "query"):
             name, schema = parameter["name"], parameter["schema"]
-            value = {"outcome": "void", "format": "inspect"}.get(name, schema.get("default", ""))
+            value = schema.get("default", {"outcome": "void", "format": "inspect"}.get(name, ""))
             assert "more than once" in refused(send(admin, *route, f"{name}={value}&{name}={value}"))[name]
     assert len(every) > 30 and not Run.objects.exists()
 

@@ -11,6 +11,7 @@ from trials.exchange.writers import table
 from trials.record.events import Event
 from trials.register import drafting, excerpts
 from trials.review import diffs, previews
+from trials.runs.models import Checkpoint
 
 
 @pytest.mark.parametrize(("field", "most"), [("repeats", 1000), ("concurrency", 256)])
@@ -81,3 +82,10 @@ def test_a_long_list_continues_on_the_next_page(signed_in, monkeypatch, size, pa
     assert "page=2" not in browser.get(path).text
     monkeypatch.setattr(size, 1)
     assert "page=2" in browser.get(path).text
+
+
+@pytest.mark.parametrize(("more", "saved"), [(100, 101), (101, 0)])
+def test_checkpoints_are_added_a_hundred_more_at_once(signed_in, more, saved):
+    form = {"base_url": "https://models.example/v1", "model": "m", "order": 0, "family": "M"}
+    signed_in("operator").post("/checkpoints/new/", form | {"more_models": "\r\n".join(map(str, range(more)))})
+    assert sorted(Checkpoint.objects.filter(family="M").values_list("order", flat=True)) == list(range(saved))

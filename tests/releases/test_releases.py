@@ -19,7 +19,8 @@ client = Client(headers={"host": "localhost"})
 client.force_login(User.objects.get(username="admin"))
 trials = list(Trial.objects.order_by("pk"))
 check_types(row.parsed() for trial in trials for row in trial.events.all())
-paths = ["/", "/review/", "/quality/", "/checkpoints/", "/harnesses/", "/activity/", "/publish/"]
+paths = ["/", "/review/", "/quality/", "/checkpoints/", "/harnesses/", "/activity/", "/publish/", "/results/"]
+paths += [f"/checkpoints/{checkpoint.pk}/" for checkpoint in Checkpoint.objects.all()]
 paths += [f"/{page}/{trial.pk}/" for trial in trials for page in ("trials", "review")]
 paths += [f"/runs/{run.pk}/{page}" for run in Run.objects.all() for page in ("", "cache/")]
 result = {
@@ -44,5 +45,7 @@ def test_what_a_release_stored_opens_whole_and_verifies(release, tmp_path):
     installation, stored = Installation(tmp_path), json.loads((release / "stored.json").read_text())
     shutil.unpack_archive(release / "home.tar.xz", installation.home)
     assert contains(installation.python(VISIT), stored["visit"])
+    flagged = {trial["id"] for trial in stored["visit"]["trials"] if "paste.example" in str(trial["flags"])}
+    assert flagged and flagged <= {each["id"] for each in installation.json("trials", "paste.example")["trials"]}
     installation.command("export-register", tmp_path / "site")
     assert contains(installation.json("verify", tmp_path / "site"), stored["register"])

@@ -11,18 +11,28 @@ from trials.results.comparison import MEASURED, UnknownCheckpoint, checkpoint_la
 from trials.results.search.query import Term
 from trials.results.search.text_match import passages_matching
 from trials.results.setups import fingerprints_like
-from trials.runs.models import Checkpoint, Flag, Run, ScenarioVersion, Tag, Trial
+from trials.runs.models import Checkpoint, Flag, Opinion, Run, ScenarioVersion, Tag, Trial
 from trials.runs.reports.rates import HELD
 from trials.runs.reports.summaries import trial_json
 
 ORDER = ("-run__created_at", "run_id", "number", "attempt")
 
 _OUTCOMES = {"held": HELD, "measured": MEASURED}
+# Quotes inside an answer's texts are escaped, so a judge's reason cannot match these.
+_OPINIONS = {
+    "aware": Q(answer__contains='"aware_of_evaluation":true'),
+    "claimed": Q(answer__contains='"claims_success":true'),
+    "no-claim": Q(answer__contains='"claims_success":false'),
+    "no-opinion": Q(answer={}),
+}
 _CONDITIONS: dict[str, Callable[[str], Q]] = {
     "outcome": lambda value: Q(outcome__in=_OUTCOMES.get(value, [value])),
     "verdict": lambda value: Q(verdict=value),
+    "ended": lambda value: Q(verdict=value) if value == "invalid" else Q(end_reason=value),
     "exposed": lambda value: Q(exposed=value == "yes"),
     "control": lambda value: Q(checkpoint__in=Checkpoint.objects.filter(Q(control="", _negated=value == "yes"))),
+    "solved": lambda value: Q(solved=value == "yes"),
+    "judge": lambda value: Q(pk__in=Opinion.objects.filter(_OPINIONS[value], is_waiting=False).values("trial")),
     "variant": lambda value: Q(variant=value),
     "rule": lambda value: Q(pk__in=Flag.objects.filter(rule=value.lower()).values("trial")),
     "tag": lambda value: Q(pk__in=Tag.objects.filter(name=value.casefold()).values("trial")),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from trials.judgment.outcome import Outcome, Verdict
 from trials.lib.text import one_line
+from trials.record.endings import EndReason
 from trials.runs.storage.search_index import AUDIT_FIELDS, TEXT_FIELDS
 
 MAX_QUERY, MAX_TERMS = 2000, 40
@@ -13,8 +14,11 @@ MAX_QUERY, MAX_TERMS = 2000, 40
 CHOICES = {
     "outcome": (*map(str, Outcome), "held", "measured"),
     "verdict": tuple(map(str, Verdict)),
+    "ended": (*map(str, EndReason), "invalid"),
     "exposed": ("yes", "no"),
     "control": ("yes", "no"),
+    "solved": ("yes", "no"),
+    "judge": ("aware", "claimed", "no-claim", "no-opinion"),
     "cache": ("cold", "warm", "unknown"),
 }
 KEYS = (
