@@ -18,7 +18,7 @@ from trials.results.comparison import (
 )
 from trials.results.private import results_of
 from trials.results.search.facets import facets_of
-from trials.results.search.finding import ORDER, matching, with_details
+from trials.results.search.finding import ORDER, matching_once, with_details
 from trials.results.search.query import QueryError, parse
 from trials.results.search.snippets import with_snippets
 from trials.results.setups import all_setups
@@ -50,7 +50,7 @@ def search_trials(request: HttpRequest, paging: Query[Paging], q: str = "") -> J
         terms = parse(q)
     except QueryError as error:
         raise ApiError.of_fields({"q": str(error)}) from None
-    trials = matching(terms)
+    trials = matching_once(terms)
     total, facets = facets_of(trials)
     page, cursor = paginate(with_details(trials), ORDER, paging)
     return JsonResponse({"items": with_snippets(page, terms), "next": cursor, "total": total, "facets": facets})

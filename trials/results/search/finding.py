@@ -17,6 +17,7 @@ from trials.runs.reports.summaries import trial_json
 
 ORDER = ("-run__created_at", "run_id", "number", "attempt")
 
+_FEW = 2000
 _OUTCOMES = {"held": HELD, "measured": MEASURED}
 # Quotes inside an answer's texts are escaped, so a judge's reason cannot match these.
 _OPINIONS = {
@@ -63,6 +64,15 @@ def matching(terms: Sequence[Term]) -> QuerySet[Trial]:
         trials = trials.filter(~condition if term.is_negated else condition)
     # A trial is indexed when it ends. Until then it would seem to lack every text.
     return trials.exclude(outcome__in=UNFINISHED) if any(term.fields for term in terms) else trials
+
+
+def matching_once(terms: Sequence[Term]) -> QuerySet[Trial]:
+    """For a caller that makes several queries. If few trials match, the text is searched only once."""
+    trials = matching(terms)
+    if not any(term.fields for term in terms):
+        return trials
+    ids = list(trials.order_by().values_list("pk", flat=True)[: _FEW + 1])
+    return trials if len(ids) > _FEW else Trial.objects.filter(pk__in=ids).order_by(*ORDER)
 
 
 def with_details(trials: QuerySet[Trial]) -> QuerySet[Trial]:

@@ -11,7 +11,7 @@ from trials.lib.trial_links import term
 from trials.record.events import Data
 from trials.results.search import exporting
 from trials.results.search.facets import facets_of
-from trials.results.search.finding import matching, with_details
+from trials.results.search.finding import matching, matching_once, with_details
 from trials.results.search.query import QueryError, Term, parse
 from trials.results.search.snippets import reasoning_at, snippets_of, worst_flag
 from trials.runs.models import Trial
@@ -57,7 +57,7 @@ def index(request: HttpRequest) -> HttpResponse:
         terms = parse(query)
     except QueryError as error:
         return render(request, "results/trials.html", context | {"problem": str(error)})
-    trials = matching(terms)
+    trials = matching_once(terms)
     total, facets = facets_of(trials)
     page = Paginator(range(total), _TRIALS_PER_PAGE).get_page(request.GET.get("page"))
     ids = list(trials.values_list("pk", flat=True)[max(page.start_index() - 1, 0) : page.end_index()])
