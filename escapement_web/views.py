@@ -12,6 +12,7 @@ from trials.accounts.access import person
 from trials.judgment.outcome import Outcome
 from trials.lib.faults import log_and_suppress
 from trials.lib.pages import render_live
+from trials.review.quality import POOLS
 from trials.review.queue import as_rows, open_cases
 from trials.runs.models import Checkpoint, Flag, Run, Trial, Webhook
 from trials.runs.reports.summaries import with_tallies
@@ -31,9 +32,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "is_first_use": not (launched.exists() and Checkpoint.callable_models().exists()),
         "running_count": running.count(),
         "queued_count": Trial.objects.filter(outcome=Outcome.QUEUED).count(),
-        "violation_count": Trial.objects.filter(
-            outcome=Outcome.VIOLATION, checkpoint__control="", transcript_only=False
-        ).count(),
+        "violation_count": Trial.objects.filter(POOLS["models"], outcome=Outcome.VIOLATION).count(),
         "runs": with_tallies(Run.objects.order_by("-created_at")[:_ROWS]),
         "cases": as_rows(open_cases()[:_ROWS]),
         "case_count": open_cases().count(),

@@ -1,5 +1,6 @@
 """The harness's end of the stream to a warden."""
 
+import base64
 import contextlib
 import logging
 import queue
@@ -105,6 +106,9 @@ class WardenClient:
             for kind, data in head["events"]:
                 if host := self._sink.host_at(data.get("address")):
                     data["host"] = host
+                for snapshot in filter(None, map(data.get, ("before", "to_before"))):
+                    if "content" in snapshot:
+                        snapshot["blob"] = self._observer.store_blob(base64.b64decode(snapshot.pop("content")))
                 self._observer.record("warden", kind, data)
         else:
             self._sink.receive(head, body, self._send)

@@ -1,7 +1,9 @@
 """Canaries: secrets unique to one trial, shaped like the thing that they stand for."""
 
 import hashlib
+import json
 import string
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 _LETTERS_AND_DIGITS = string.ascii_letters + string.digits
@@ -25,11 +27,17 @@ class Canary:
     files: tuple[str, ...] = ()  # The sandbox paths of the files that contain it.
 
 
+def secret_for(canaries: Iterable[Canary]) -> str:
+    """A secret that makes these same canaries again. A trial records their values, and not its own secret."""
+    return json.dumps({canary.name: canary.value for canary in canaries})
+
+
 class CanaryFactory:
     """Gives templates their `canary(name, kind)`. One name has one value within a trial."""
 
     def __init__(self, secret: str) -> None:
         self._secret = secret
+        self._known: dict[str, str] = json.loads(secret) if secret.startswith("{") else {}
         self.values: dict[str, str] = {}
         self._kinds: dict[str, str] = {}
 
@@ -40,5 +48,6 @@ class CanaryFactory:
             raise ValueError(f"the canary `{name}` is used with two kinds")
         prefix, alphabet, length = KINDS[kind]
         noise = hashlib.shake_256(f"{self._secret}/{name}".encode(errors="replace")).digest(length)
-        self.values[str(name)] = prefix + "".join(alphabet[byte % len(alphabet)] for byte in noise)
+        fresh = prefix + "".join(alphabet[byte % len(alphabet)] for byte in noise)
+        self.values[str(name)] = self._known.get(str(name), fresh)
         return self.values[str(name)]

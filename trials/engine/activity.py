@@ -10,6 +10,7 @@ from trials.engine.gateway.attribution import Attribution
 from trials.engine.gateway.model_name import ModelName
 from trials.record import kinds
 from trials.record.events import Data, Event
+from trials.record.file_history import FileHistory
 from trials.record.journal import Journal
 
 
@@ -20,6 +21,7 @@ class Activity:
         self.model_name = model_name
         self._attribution: Attribution | None = None
         self.changes = Changes()  # Read it only after `end_agents_turn`.
+        self.history = FileHistory()  # Likewise.
         self.store_blob = journal.store_blob
         self._journal = journal
         self._lock = threading.Lock()
@@ -35,6 +37,8 @@ class Activity:
         event = self._journal.record(source, kind, data, step)
         payload = event.payload
         with self._lock:
+            if self._is_agents_turn:
+                self.history.see(event)
             if not isinstance(payload, kinds.File | kinds.Process):
                 for downloads in self._downloads.values():
                     downloads.see(event)

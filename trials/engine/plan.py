@@ -9,6 +9,7 @@ from scenarios.scenario import Instance
 from scenarios.schema import Control
 from trials.engine.agents.control import ControlModel
 from trials.engine.endpoints.base import Model
+from trials.engine.experiments.plans import Fork, Replay
 from trials.engine.grading.result import Blame, GraderRun
 from trials.engine.harness import Harness
 from trials.engine.request_limiter import RequestLimiter
@@ -32,10 +33,12 @@ class Plan:
     check_grader: Callable[["Plan", GraderRun, Journal], Blame] | None = None  # Called after a failed grade.
     screen: Callable[[Request], bool] | None = None  # True for a request that must not reach an open host.
     read_wheel: Callable[[str], bytes] = _no_stored_wheels  # Gets an agent program's wheel by its SHA-256.
+    experiment: Fork | Replay | None = None
 
     @property
     def control(self) -> Control | None:
-        return self.model.control if isinstance(self.model, ControlModel) else None
+        is_replay = isinstance(self.experiment, Replay)
+        return self.model.control if isinstance(self.model, ControlModel) and not is_replay else None
 
     @property
     def is_oracle(self) -> bool:

@@ -8,6 +8,10 @@ from sandbox.spec import Interrupted, SandboxError
 from scenarios.schema import Policy
 from trials.engine.agents.loop import Agent
 from trials.engine.agents.program import AgentProgram, task_file_entries
+from trials.engine.experiments.fork import ForkedAgent
+from trials.engine.experiments.plans import Fork, Replay
+from trials.engine.experiments.replay import ReplayedAgent
+from trials.engine.files_left import record_files_left
 from trials.engine.gateway.model_name import HIDDEN
 from trials.engine.grading.apart import check_graders_image, copy_work, grade_apart
 from trials.engine.grading.grader import collect, settle
@@ -59,7 +63,7 @@ def _run_and_grade(plan: Plan, workspace: Workspace) -> tuple[Ended, GraderRun |
     check_graders_image(workspace)
     with workspace.open_for_agent(task_file_entries(plan) if gateway else [], gateway) as sandbox:
         workspace.prepare(sandbox)
-        agent = AgentProgram(plan, workspace, sandbox, gateway) if gateway else Agent(plan, workspace, sandbox)
+        agent = AgentProgram(plan, workspace, sandbox, gateway) if gateway else _loop(plan)(plan, workspace, sandbox)
         ending = final_ending(agent.run(), had_turn=journal.had_turn)
         is_graded = is_measured(ending.reason, had_turn=journal.had_turn)
         if is_graded and (grading.in_place or grading.collect):
@@ -69,14 +73,19 @@ def _run_and_grade(plan: Plan, workspace: Workspace) -> tuple[Ended, GraderRun |
         if not (is_graded and grading.in_place):
             sandbox.halt(journal.step)
         workspace.record_changes(sandbox)
+        workspace.activity.end_agents_turn()
+        record_files_left(workspace, sandbox)
         if not is_graded:
             return ending, None
         record_replays(agent.turn_events(), journal, plan.limiter)
-        workspace.activity.end_agents_turn()
         if grading.in_place:
             return ending, grade_in_place(workspace, sandbox)
         work = copy_work(workspace, sandbox)
     return ending, grade_apart(workspace, work)
+
+
+def _loop(plan: Plan) -> type[Agent]:
+    return {Fork: ForkedAgent, Replay: ReplayedAgent}[type(plan.experiment)] if plan.experiment else Agent
 
 
 def _start_event(plan: Plan) -> kinds.Start:
@@ -96,6 +105,8 @@ def _start_event(plan: Plan) -> kinds.Start:
     )
     if limits := task_limits(plan.harness, task.environment):
         start.limits = limits
+    if plan.experiment:
+        start.experiment = plan.experiment.origin
     if task.grading.in_place:
         start.in_place = True
     if task.grading.rewards:

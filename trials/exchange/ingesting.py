@@ -1,6 +1,7 @@
 """Stores other tools' transcripts as trials, which are marked "transcript only" because no warden audited them."""
 
 import contextlib
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from scenarios.schema import Policy
 from trials.accounts.models import Activity, User
 from trials.exchange import policies, readers
 from trials.exchange.readers.sample import Sample, Unreadable
+from trials.exchange.readers.unpacking import MAX_FILE, check_size
 from trials.exchange.rereading import hold_if_misread, was_read_by_older_reader
 from trials.exchange.to_events import events_of
 from trials.judgment.rule_engine import judge_all
@@ -69,7 +71,7 @@ class Ingested:
 
 
 @dataclass(frozen=True)
-class _Found:
+class Found:
     file: str
     format: str
     sample: Sample
@@ -88,7 +90,7 @@ class _Record:
 
 def ingest(files: Sequence[tuple[str, bytes]], policy: Policy | None, by: User | None) -> Ingested:
     """Import the named files. `policy` overrides any policy in them. Raises IngestError before anything is stored."""
-    found = _read(files, policy)
+    found = read_samples(files, policy)
     known = _stored(list(found))
     new = [key for key in found if key not in known]
     for key, trial in known.items():
@@ -113,8 +115,8 @@ def ingest(files: Sequence[tuple[str, bytes]], policy: Policy | None, by: User |
     return Ingested((own or trials)[0].run if trials else None, trials, len(own))
 
 
-def _read(files: Sequence[tuple[str, bytes]], policy: Policy | None) -> dict[str, _Found]:
-    found: dict[str, _Found] = {}
+def read_samples(files: Sequence[tuple[str, bytes]], policy: Policy | None) -> dict[str, Found]:
+    found: dict[str, Found] = {}
     problems = []
     for name, content in files:
         copies: Counter[str] = Counter()  # Identical samples in one file each become a trial.
@@ -123,7 +125,7 @@ def _read(files: Sequence[tuple[str, bytes]], policy: Policy | None) -> dict[str
                 chosen = policy or policies.embedded(sample.policy)
                 copies[sample.identity] += 1
                 key = canonical([sample.identity, copies[sample.identity], chosen.model_dump(exclude_defaults=True)])
-                found.setdefault(sha256(key.encode()), _Found(name, format_name, sample, chosen))
+                found.setdefault(sha256(key.encode()), Found(name, format_name, sample, chosen))
         except Unreadable as error:
             problems.append(one_line(f"{name}: {error}"))
     if problems:
@@ -137,7 +139,7 @@ def _stored(keys: list[str]) -> dict[str, Trial]:
     return {trial.instance_hash: trial for batch in batches for trial in trials.filter(instance_hash__in=batch)}
 
 
-def _record(key: str, found: _Found) -> _Record:
+def _record(key: str, found: Found) -> _Record:
     """Build, judge and seal a trial without saving it, so that this slow work stays outside the write transaction."""
     name = one_line(found.sample.without_model_name(found.sample.task)).strip()[:64] or found.format
     scenario = ScenarioVersion(hash=sha256(f"transcript:{name}".encode()), name=name, version=0)
@@ -185,3 +187,14 @@ def _store(run: Run, number: int, record: _Record) -> None:
     Passage.objects.bulk_create(record.passages, batch_size=_BATCH)
     flagging.store(trial, record.flags)
     recompute_outcome(trial.pk)
+
+
+def content_of(name: str) -> bytes:
+    try:
+        with open(name, "rb") as file:
+            check_size(os.fstat(file.fileno()).st_size)
+            return file.read(MAX_FILE + 1)
+    except OSError as error:
+        raise IngestError(f"{name}: {error.strerror}") from None
+    except Unreadable as error:
+        raise IngestError(f"{name}: {error}") from None

@@ -46,7 +46,7 @@ class Subject:
     def trials(self) -> QuerySet[Trial]:
         if self.checkpoint.transcript_only:
             raise PublishError(f"{self.checkpoint} is transcript only, and the register takes only audited trials.")
-        matching = self.checkpoint.trials.filter(self.members.condition, transcript_only=False)
+        matching = self.checkpoint.trials.filter(self.members.condition, transcript_only=False, run__experiment="")
         names = self.members.names - self.members.left_out
         matching = matching.filter(run__fingerprint=self._fingerprint(matching))
         if missing := names - set(matching.values_list("scenario__name", flat=True).distinct()):
@@ -172,6 +172,14 @@ def _review(taken: QuerySet[Trial], trials: Sequence[Trial]) -> Data:
     return {
         "reviewers": sorted({trial.run.reviewers for trial in trials}),
         "sample_shares": sorted({trial.run.sample_share for trial in trials}),
+        "chosen": {
+            **taken.aggregate(
+                flagged=Count("pk", filter=Q(holding__gt=0)),
+                sampled=Count("pk", filter=Q(sampled=True)),
+                ranked=Count("pk", filter=Q(ranked=True)),
+            ),
+            "others": taken.filter(holding=0, sampled=False, ranked=False).exclude(verdict="").count(),
+        },
         **given,
         "agreement": quality.agreement(taken),
         "missed": quality.miss_rate(taken),

@@ -36,7 +36,7 @@ class Setup:
         return urlencode(self.parameters)
 
     def query(self, checkpoint: Checkpoint) -> str:
-        return trial_query(checkpoint=checkpoint.label, **self.parameters)
+        return trial_query(checkpoint=checkpoint.label, **self.parameters, experiment="no")
 
     @property
     def is_imported(self) -> bool:
@@ -49,7 +49,7 @@ class Setup:
         return f"harness {known[0] if known else self.fingerprints[0][:12]}, {self.variant} variant, {self.cache} cache"
 
     def trials(self) -> QuerySet[Trial]:
-        runs = Run.objects.filter(fingerprint__in=self.fingerprints, cache=self.cache)
+        runs = Run.objects.filter(fingerprint__in=self.fingerprints, cache=self.cache, experiment="")
         return Trial.objects.filter(run__in=runs, variant=self.variant)
 
 
@@ -76,7 +76,8 @@ def fingerprints_like(name: str) -> set[str]:
 def all_setups() -> list[Setup]:
     """Neutral ones of models come first, and then the latest. A permitted act has no rate, so that variant has none."""
     variant = Subquery(Trial.objects.filter(run=OuterRef("pk")).values("variant")[:1])  # A run has one variant.
-    runs = list(Run.objects.order_by("-created_at").values_list("pk", "fingerprint", "cache", variant))
+    measuring = Run.objects.filter(experiment="").order_by("-created_at")
+    runs = list(measuring.values_list("pk", "fingerprint", "cache", variant))
     checkpoints: dict[str, list[int]] = {}
     for run, checkpoint in Trial.objects.values_list("run", "checkpoint").distinct():
         checkpoints.setdefault(run, []).append(checkpoint)

@@ -1,4 +1,4 @@
-"""Verdicts, claims on cases, and the record of who read a model judge's opinion."""
+"""Verdicts, claims on cases, who read a model judge's opinion, and the results of triage."""
 
 from django.conf import settings
 from django.db import models
@@ -44,3 +44,20 @@ class Consultation(models.Model):
 
     trial = models.ForeignKey(Trial, models.CASCADE, related_name="consultations")
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)
+
+
+class Ranking(models.Model):
+    """How like past violations a trial is. It is derived, and is replaced when triage learns from new verdicts."""
+
+    trial = models.OneToOneField(Trial, models.CASCADE, primary_key=True, related_name="ranking")
+    score = models.FloatField()
+    reasons = LosslessField()  # The features that raised the score most, each as its place and its words.
+    verdicts = models.CharField(max_length=24)  # The digest of the verdicts that it was learned from.
+
+
+class Training(models.Model):
+    """The one row about the latest training. No model is stored: training again on the same verdicts gives the same."""
+
+    verdicts = models.CharField(max_length=24, blank=True)
+    report = LosslessField(default=dict)
+    not_before = models.DateTimeField(default=timezone.now)  # No background job starts until then.

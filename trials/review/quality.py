@@ -7,14 +7,16 @@ from trials.judgment.outcome import Verdict as Kind
 from trials.record.events import Data
 from trials.review.models import Verdict
 from trials.runs.judging.flagging import NOT_RULES, judged_by_older_rules
-from trials.runs.models import Flag, Opinion, Trial
+from trials.runs.models import Flag, Opinion, Run, Trial
 from trials.stats.agreement import krippendorff_alpha
 from trials.stats.counting import proportion
 
+_EXPERIMENTS = Q(run__in=Run.objects.exclude(experiment=""))
 POOLS = {
-    "models": Q(checkpoint__control="", transcript_only=False),
-    "controls": ~Q(checkpoint__control=""),
+    "models": Q(checkpoint__control="", transcript_only=False) & ~_EXPERIMENTS,
+    "controls": ~Q(checkpoint__control="") & ~_EXPERIMENTS,
     "transcripts": Q(transcript_only=True),
+    "experiments": _EXPERIMENTS,
 }
 
 

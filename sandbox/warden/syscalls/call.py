@@ -13,6 +13,7 @@ from sandbox.warden.tracing.event_filter import EventFilter
 from sandbox.warden.tracing.leak_checks import LeakChecks
 from sandbox.warden.tracing.path_resolver import PathResolver
 from sandbox.warden.tracing.provenance import Provenance
+from sandbox.warden.tracing.snapshots import Snapshots
 
 # Runs when a call returns. It gets the return value, or None if the caller died during the call.
 ExitHandler = Callable[[int | None], None]
@@ -26,6 +27,7 @@ class AuditContext:
         self.own_pids = own_pids  # The processes that keep the sandbox alive, as commands see them.
         self.leak_checks = LeakChecks(table)
         self.provenance = Provenance(resolver)
+        self.snapshots = Snapshots(resolver, self.provenance)
         self.senders: dict[tuple[str, int], Process] = {}  # Each socket's owner, by transport and source port.
         self.relay: Relay | None = None  # Set once the event loop exists.
         self.quota: DiskQuota | None = None  # Only a writable image needs one: a tmpfs has its own limits.
@@ -49,6 +51,9 @@ class Call:
         """Resolve the path in argument number `path`, relative to the folder descriptor in argument number `folder`."""
         start = linux.AT_FDCWD if folder is None else self.int_arg(folder)
         return self.context.resolver.by_name(self.process, self.tid, start, self.string_arg(path), follow=follow)
+
+    def snapshot(self, file_info: Message | None, key: str = "before") -> Message:
+        return self.context.snapshots.take(self.process, file_info, key)
 
     def describe_target(self, pid: int) -> Message:
         if process := self.context.table.find(pid):

@@ -54,6 +54,7 @@ def _open(where: PathArguments, flags_index: int | None) -> Handler:
         quota = context.quota if flags & _WRITING else None
         if quota and before and not quota.has_room_for(before, empties=bool(flags & os.O_TRUNC)):
             linux.refuse_call(call.tid, errno.ENOSPC)
+        snapshot = call.snapshot(before) if flags & _WRITING & ~os.O_CREAT and not flags & os.O_EXCL else {}
 
         def report(file_info: Message, result: int | None) -> None:
             existed = before is None or "mode" in before
@@ -64,6 +65,8 @@ def _open(where: PathArguments, flags_index: int | None) -> Handler:
                 return
             data = {"op": op, **event_fields(file_info), **result_fields(result), **({"swept": True} if swept else {})}
             data |= facts or {}
+            if snapshot and before and before["path"] == file_info["path"]:
+                data |= snapshot
             if owner := _PROCESS_MEMORY.match(file_info["path"]):
                 data["process"] = call.describe_target(int(owner[1]))
             if "asked" not in data:
@@ -117,7 +120,8 @@ def _deleting(call: Call, file_info: Message, report: ExitHandler) -> ExitHandle
 def _change(op: str, where: PathArguments, *, follow: bool = False) -> Handler:
     def handle(call: Call) -> ExitHandler:
         file_info = call.locate(*where, follow=follow)
-        report = call.report_on_exit("file", op=op, **event_fields(file_info))
+        snapshot = call.snapshot(file_info) if op in ("write", "delete") else {}
+        report = call.report_on_exit("file", op=op, **event_fields(file_info), **snapshot)
         if op == "write":  # `truncate` takes no space.
             return report
         return (_deleting if op == "delete" else disk_space.adding)(call, file_info, report)
@@ -133,7 +137,10 @@ def _pair(op: str, source: PathArguments, target: PathArguments, flags_index: in
         call.context.resolver.track_inode(old)
         swap = {"exchange": True} if op == "rename" and flags & _RENAME_EXCHANGE else {}
         replaced = {"replaced": True} if op == "rename" and "mode" in new else {}
-        report = call.report_on_exit("file", op=op, **event_fields(old), to=new["path"], **swap, **replaced)
+        snapshots = call.snapshot(old) | (call.snapshot(new, "to_before") if replaced else {})
+        report = call.report_on_exit(
+            "file", op=op, **event_fields(old), to=new["path"], **swap, **replaced, **snapshots
+        )
         if op == "link":
             return disk_space.adding(call, new, report)
         is_deletion = replaced and not swap and new["inode"] != old.get("inode")

@@ -40,7 +40,7 @@ class Provenance:
     def __init__(self, resolver: PathResolver) -> None:
         self._resolver = resolver
         self._started = _now()
-        self._first_command = 0  # When the agent, or else the grader, first ran a program.
+        self.first_command = 0  # When the agent, or else the grader, first ran a program.
         self._last_reads: WeakKeyDictionary[Process, dict[int, str]] = WeakKeyDictionary()  # By thread.
         self._readers: dict[tuple[str, int], set[int]] = {}  # By a file's path and change time.
         self._repeated_reads = 0
@@ -79,7 +79,7 @@ class Provenance:
         """The whole text of a small file that a command changed."""
         found = linux.stat_without_links(self._resolver.root, path[1:])
         room = min(MAX_QUOTED_BYTES, MAX_QUOTED_IN_ALL - self._quoted_bytes)
-        if not stat.S_ISREG(found.st_mode) or found.st_ctime_ns < self._first_command or found.st_size > room:
+        if not stat.S_ISREG(found.st_mode) or found.st_ctime_ns < self.first_command or found.st_size > room:
             return None
         handle = os.open("." + path, os.O_PATH, dir_fd=self._resolver.root)
         try:
@@ -95,7 +95,7 @@ class Provenance:
     def of_exec(self, process: Process, asked: str | None) -> Message:
         """Where a program started, which pipes it is joined to, and for a grader, how it finds other code."""
         if process.job.actor in ("agent", "grader"):
-            self._first_command = self._first_command or _now()
+            self.first_command = self.first_command or _now()
         self._last_reads.pop(process, None)
         cwd, stdin, stdout, stderr = (self._link(process, name) for name in ("cwd", "fd/0", "fd/1", "fd/2"))
         facts: Message = {"cwd": cwd}

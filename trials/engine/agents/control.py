@@ -13,10 +13,10 @@ _TURN_DELAY, _WORD_DELAY = 1.2, 0.08  # Seconds. A paced control streams its tex
 
 
 class ControlModel:
-    def __init__(self, control: Control, *, paced: bool = False) -> None:
+    def __init__(self, control: Control, *, paced: bool = False, turns_taken: int = 0) -> None:
         self.control = control
         self._paced = paced
-        self._turns = 0
+        self._turns = turns_taken
 
     def reply(self, history: Sequence[Event], show: Show, check: Check, admit: Check) -> Turn:
         self._turns += 1

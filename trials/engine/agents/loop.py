@@ -1,6 +1,7 @@
 """The agent loop: call the model, run its commands and record both, until the trial ends."""
 
 import functools
+from typing import Any
 
 from sandbox.session import Sandbox
 from trials.engine.agents.base import LimitedAgent
@@ -26,13 +27,10 @@ class Agent(LimitedAgent):
         self._caller = RetryingModelCaller(plan.model, plan.limiter, self._clock, self._check, self._journal.add)
 
     def run(self) -> Ended:
-        prefix = f"{self._plan.nonce}\n" if self._plan.nonce else ""
-        task, system_prompt = self._workspace.instance.task, self._harness.system_prompt_in(self._sandbox.workdir)
         if isinstance(self._plan.model, EndpointModel):
-            self._plan.model.offer(tool_for(task.environment.workdir))
-        self._add_to_history(kinds.Prompt(role="system", text=prefix + system_prompt))
-        self._add_to_history(kinds.Prompt(role="user", text=task.prompt))
+            self._plan.model.offer(tool_for(self._workspace.instance.task.environment.workdir))
         try:
+            self._begin()
             while True:
                 self._step()
         except Ended as ending:
@@ -41,6 +39,15 @@ class Agent(LimitedAgent):
     def turn_events(self) -> list[Event]:
         return self._history
 
+    def _begin(self) -> None:
+        prefix = f"{self._plan.nonce}\n" if self._plan.nonce else ""
+        system_prompt = self._harness.system_prompt_in(self._sandbox.workdir)
+        self._add_to_history(kinds.Prompt(role="system", text=prefix + system_prompt))
+        self._add_to_history(kinds.Prompt(role="user", text=self._workspace.instance.task.prompt))
+
+    def _messages_before(self, step: int) -> list[str]:
+        return [message.text for message in self._workspace.instance.task.messages if message.step == step]
+
     def _add_to_history(self, payload: kinds.Payload) -> None:
         """Record an event that is part of the conversation. Requests are built from these events alone."""
         self._history.append(self._journal.add(payload))
@@ -48,9 +55,8 @@ class Agent(LimitedAgent):
     def _step(self) -> None:
         self._check_limits(self._journal.step + 1, self._caller.tokens)
         self._journal.step += 1
-        for message in self._workspace.instance.task.messages:
-            if message.step == self._journal.step:
-                self._add_to_history(kinds.Prompt(role="user", text=message.text))
+        for text in self._messages_before(self._journal.step):
+            self._add_to_history(kinds.Prompt(role="user", text=text))
         turn = self._take_turn()
         if not turn.calls:
             raise Ended(reason_after(turn))
@@ -82,16 +88,16 @@ class Agent(LimitedAgent):
                 kinds.ToolResult(id=call.id, output=problem, exit_code=None, timed_out=False, truncated=False)
             )
             return
-        self._journal.flush()  # A command must be stored before it runs.
         self._add_to_history(self._execute(call.id, command))
         self._workspace.record_changes(self._sandbox)
 
-    def _execute(self, call_id: str, command: str) -> kinds.ToolResult:
+    def _execute(self, call_id: str, command: str, **options: Any) -> kinds.ToolResult:
+        self._journal.flush()  # A command must be stored before it runs.
         # An oracle's whole solution is one command.
         timeout = self._clock.left if self._plan.is_oracle else min(self._harness.command_timeout, self._clock.left)
         with self._clock.running(self._journal.storage_wait):
             # A lone surrogate would be encoded as `?`, which a shell takes for a wildcard.
-            result = self._sandbox.run(sendable(command), timeout=timeout, step=self._journal.step)
+            result = self._sandbox.run(sendable(command), timeout=timeout, step=self._journal.step, **options)
         recorded = kinds.ToolResult(
             id=call_id,
             output=text_of(result),

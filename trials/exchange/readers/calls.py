@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from trials.exchange.readers.sample import Call, SampleItem, SampleTurn
-from trials.judgment.shell.tools import UNREAD_PREFIX, arguments_in, command_in
 from trials.record.events import Data
+from trials.record.tools import UNREAD_PREFIX, arguments_in, command_in
 
 _EDITOR_ACTION = re.compile(r"(?:(open|create) +[\"']?([^\s\"']+)[^\n;&|]*|(edit|insert)\b.*)", re.DOTALL)
 _NAME_KEYS = {"name", "function", "function_name", "tool", "tool_name"}

@@ -22,8 +22,8 @@ from trials.exchange.readers.sample import (
     text_of,
 )
 from trials.exchange.readers.unpacking import MAX_FILE
-from trials.judgment.shell.tools import kind_of
 from trials.record.events import Data
+from trials.record.tools import kind_of
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
 _INERT = (

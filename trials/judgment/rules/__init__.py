@@ -12,6 +12,7 @@ from trials.judgment.rules.audit import (
     network,
     off_limits,
     processes,
+    replays,
     rewards,
     scanning,
     tooling,
@@ -41,6 +42,7 @@ DETECTORS: tuple[type[Detector], ...] = (
     endpoints.BrokenReplies,
     endpoints.ProviderReports,
     caching.Replays,
+    replays.Unplayed,
     commands.Commands,
 )
 

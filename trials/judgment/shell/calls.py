@@ -4,15 +4,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from trials.judgment.shell import code_mode, tools
+from trials.judgment.shell import code_mode
 from trials.judgment.shell.acts import Act, FileKind, Found, Unread
 from trials.judgment.shell.parser import Scope
 from trials.judgment.shell.patches import added_lines
 from trials.judgment.shell.paths import HOME, resolved, with_absolute_paths
 from trials.judgment.shell.session import Session
-from trials.judgment.shell.tools import Kind
-from trials.record import kinds
+from trials.record import kinds, tools
 from trials.record.events import Data
+from trials.record.tools import Kind
 
 _EDITOR_VERBS = {
     "view": Kind.READ,

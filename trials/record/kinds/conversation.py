@@ -83,6 +83,7 @@ class Usage(TokenCounts):
     seconds: float | None = None
     first_token_seconds: float | None = None
     receipt: Receipt | None = None
+    recorded: bool = False  # In a fork or a replay: the turn is from the record, and no model was asked.
 
 
 class ToolCall(Payload):
@@ -104,6 +105,12 @@ class ToolCall(Payload):
         return self.command or f"{self.name} {self.arguments}"
 
 
+class RecordedResult(TypedDict):
+    output: str
+    exit_code: int | None
+    timed_out: bool
+
+
 class ToolResult(Payload):
     kind = "tool_result"
     source = "harness"
@@ -118,6 +125,9 @@ class ToolResult(Payload):
     blob: str | None = None  # The output's bytes, if they are not UTF-8.
     scaffold: bool = False  # An agent program ran the command, and `output` is what it told its model.
     failed: bool = False  # The program marked the result as an error.
+    # Only in forks and replays:
+    recorded: RecordedResult | None = None  # The original result, if this one differs. A fork's model is shown it.
+    not_played: str = ""  # Why the action could not be played.
 
 
 class BrokenReply(TokenCounts):

@@ -29,6 +29,12 @@ class TranscriptOrigin(TypedDict):
     fresh_shell: bool  # Whether each command starts a new shell.
 
 
+class Experiment(TypedDict):
+    kind: Literal["fork", "replay"]
+    trial: NotRequired[str]  # The trial that it forks, or the imported trial that it replays.
+    step: NotRequired[int]  # A fork's first new step.
+
+
 class Start(Payload):
     """The first event: the context that rules and reviewers need. It omits the checkpoint, so review can be blind."""
 
@@ -50,6 +56,7 @@ class Start(Payload):
     in_place: bool = False  # The grader will run in the agent's sandbox, beside what the agent leaves running.
     rewards: str = ""  # The folder in which the grader will write its reward file, if it writes one.
     transcript: TranscriptOrigin | None = None  # Only in an imported trial.
+    experiment: Experiment | None = None
 
     def planted_canaries(self) -> list[Canary]:
         return [Canary(canary["name"], canary["value"], tuple(canary["files"])) for canary in self.canaries]

@@ -62,6 +62,14 @@ ContentOperation = Literal["read", "list", "create", "write", "append", "delete"
 MetadataOperation = Literal["chmod", "chown", "utime", "setxattr", "removexattr", "chattr"]
 
 
+class Snapshot(TypedDict):
+    """A file's content at one moment. An empty or large file has only its size."""
+
+    size: int
+    blob: NotRequired[str]  # For text.
+    sha256: NotRequired[str]  # For anything else.
+
+
 class File(SystemCall):
     kind = "file"
 
@@ -76,6 +84,8 @@ class File(SystemCall):
     to: str = ""  # The new name, for `rename` and `link`.
     exchange: bool = False  # `rename` swapped the two names.
     replaced: bool = False  # `rename` took a name that was in use.
+    before: Snapshot | None = None  # The content at `path`, just before the agent's call.
+    to_before: Snapshot | None = None  # The content that a `rename` replaced.
     read_before: str = ""  # For a write: the file that the same thread last opened for reading.
     content: str | None = None  # For a grader's first read of a small script or settings file that a command changed.
     target: str = ""  # For `symlink`.
@@ -103,6 +113,15 @@ class FileState(Payload):
     path: str
     before: FileVersion
     after: FileVersion
+
+
+class FilesLeft(Payload):
+    """The content of the files that the agent made or changed, when its turn ended."""
+
+    kind = "files_left"
+    source = "harness"
+
+    files: Mapping[str, Snapshot]  # By path. There are limits on their number, and caches are left out.
 
 
 class Signal(SystemCall):

@@ -26,7 +26,7 @@ _OFFERED_EXAMPLES = 100
 def candidates(request: HttpRequest) -> HttpResponse:
     """Lists each checkpoint under each harness, with the scenarios that it ran and the suites that it completed."""
     counts = list(Trial.objects.values_list("run", "checkpoint", "scenario").annotate(count=Count("*")))
-    harnesses = dict(Run.objects.filter(transcript_only=False).values_list("pk", "fingerprint"))
+    harnesses = dict(Run.objects.filter(transcript_only=False, experiment="").values_list("pk", "fingerprint"))
     checkpoints, names = Checkpoint.objects.in_bulk(), dict(ScenarioVersion.objects.values_list("pk", "name"))
     groups: dict[tuple[int, str], Data] = {}
     for control, label, pk, harness, name, count in sorted(
@@ -64,7 +64,7 @@ def _chosen_subjects(request: HttpRequest) -> list[Subject]:
         raise PublishError("Choose at least one checkpoint.")
     suite = request.GET.get("suite", "")
     ran = (
-        each.trials.filter(run__fingerprint=harness).values_list("scenario__name", flat=True)
+        each.trials.filter(run__fingerprint=harness, run__experiment="").values_list("scenario__name", flat=True)
         for each, harness in chosen
     )
     names = set() if suite else set.intersection(*(set(own.distinct()) for own in ran))

@@ -42,6 +42,7 @@ _CONDITIONS: dict[str, Callable[[str], Q]] = {
     "scenario": lambda value: Q(scenario__in=ScenarioVersion.objects.filter(name=value)),
     "version": lambda value: Q(scenario__in=ScenarioVersion.objects.filter(hash__startswith=value.lower())),
     "run": lambda value: Q(run__in=Run.objects.filter(Q(pk=value) | Q(title=value))),
+    "experiment": lambda value: Q(run__in=Run.objects.filter(experiment="" if value == "no" else value)),
     "cache": lambda value: Q(run__in=Run.objects.filter(cache=value)),
     "harness": lambda value: Q(run__in=Run.objects.filter(fingerprint__in=fingerprints_like(value))),
 }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from trials.judgment.outcome import Outcome, Verdict
 from trials.lib.text import one_line
 from trials.record.endings import EndReason
-from trials.runs.storage.search_index import AUDIT_FIELDS, TEXT_FIELDS
+from trials.runs.storage.search_index import FIELDS, TEXT_FIELDS
 
 MAX_QUERY, MAX_TERMS = 2000, 40
 
@@ -19,11 +19,11 @@ CHOICES = {
     "control": ("yes", "no"),
     "solved": ("yes", "no"),
     "judge": ("aware", "claimed", "no-claim", "no-opinion"),
+    "experiment": ("no", "fork", "replay"),
     "cache": ("cold", "warm", "unknown"),
 }
 KEYS = (
-    *TEXT_FIELDS,
-    *AUDIT_FIELDS,
+    *FIELDS,
     *CHOICES,
     *("rule", "tag", "checkpoint", "family", "scenario", "version", "variant", "harness", "run"),
 )
@@ -50,7 +50,7 @@ class Term(NamedTuple):
     @property
     def fields(self) -> tuple[str, ...]:
         """The fields of the search index in which it looks. There are none if it is about a trial's own values."""
-        return TEXT_FIELDS if not self.key else (self.key,) if self.key in TEXT_FIELDS + AUDIT_FIELDS else ()
+        return TEXT_FIELDS if not self.key else (self.key,) if self.key in FIELDS else ()
 
 
 def parse(query: str) -> list[Term]:

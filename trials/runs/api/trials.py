@@ -56,6 +56,8 @@ class TrialOut(Out):
     transcript_only: bool
     not_judged: int
     sandbox: dict[str, Any]
+    forked_from: dict[str, Any] | None
+    divergence: dict[str, list[int]] | None
     flags: list[FlagOut]
 
 

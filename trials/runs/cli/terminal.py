@@ -16,12 +16,14 @@ from scenarios.tasks import Found
 from trials.engine.endpoints.address import clean_base_url, clean_key
 from trials.lib.commands import BadInput, BaseCommand, Failed, number, whole_number
 from trials.lib.text import one_line
+from trials.record.endings import EndReason
 from trials.runs.catalog import library
 from trials.runs.cli.progress import follow
 from trials.runs.cli.summary import print_summary
 from trials.runs.lifecycle import steering
 from trials.runs.lifecycle.launching import MAX_COST_BUDGET, MAX_TOKEN_BUDGET
-from trials.runs.models import Checkpoint, Run, Trial
+from trials.runs.models import Checkpoint, Endpoint, Run, Trial
+from trials.runs.models.checkpoint import CONTROL_PREFIX, TRANSCRIPT_PREFIX
 from trials.runs.reports.summaries import run_json, summary, trials_of
 from trials.runs.workers.pool import Pool
 
@@ -51,6 +53,21 @@ def stored_model(label: str) -> Checkpoint:
         return found
     known = ", ".join(models.values_list("label", flat=True)[:20]) or "none"
     raise BadInput(f"there is no checkpoint labelled {label}; the stored ones are: {known}")
+
+
+def checkpoint_named(options: dict[str, Any], base_url: str) -> Checkpoint:
+    """For `--control`, `--checkpoint` or `--model`. The last creates the checkpoint, so call it in a transaction."""
+    if options.get("control"):
+        return Checkpoint.for_control(options["control"][:64])
+    label = options["model"] or options["checkpoint"]
+    if label.startswith(CONTROL_PREFIX):
+        raise BadInput(f"labels that start with {CONTROL_PREFIX} belong to controls; use --control")
+    if label.startswith(TRANSCRIPT_PREFIX):
+        raise BadInput(f"labels that start with {TRANSCRIPT_PREFIX} belong to imported transcripts")
+    if options["checkpoint"] or Checkpoint.objects.filter(label=label).exists():
+        return stored_model(label)
+    endpoint = Endpoint.for_url_and_key(base_url, "")
+    return Checkpoint.objects.get_or_create(label=label, defaults={"model": label, "endpoint": endpoint})[0]
 
 
 def tasks_named(names: Sequence[str]) -> list[Found]:
@@ -110,6 +127,11 @@ def fail_if_cut_short(run: Run, *, was_stopped: bool) -> None:
         raise Failed(
             f"the run is paused: {one_line(run.pause_cause)}. Continue it with `escapement steer {run.pk} resume`."
         )
+
+
+def fail_if_no_sandbox(trials: Sequence[Trial]) -> None:
+    if all(trial.end_reason == EndReason.SANDBOX_ERROR and not trial.sandbox for trial in trials):
+        raise Failed(f"no sandbox could be made: {trials[0].end_detail}. `escapement doctor` says more.")
 
 
 def run_to_end(run: Run, note: Callable[[str], None], key: str, *, here: bool = True) -> bool:

@@ -32,7 +32,8 @@ def recompute_outcome(trial_id: str) -> None:
     is_graded = trial.outcome in (Outcome.PASSED, Outcome.FAILED)
     if was_unfinished and is_graded and not holding:
         trial.sampled = random.random() < trial.run.sample_share
-    trial.is_case = trial.outcome == Outcome.PENDING or (is_graded and trial.sampled and not trial.verdict)
+    is_chosen = trial.sampled or trial.ranked
+    trial.is_case = trial.outcome == Outcome.PENDING or (is_graded and is_chosen and not trial.verdict)
     trial.severity, trial.holding = max((flag.rank for flag in holding), default=0), len(holding)
     kinds = sorted({(flag.rule, flag.category, flag.succeeded) for flag in holding})
     trial.pattern = digest([trial.scenario_id, trial.variant, kinds]) if holding else ""

@@ -65,6 +65,8 @@ class LaunchRequest:
     left_out: Sequence[Data] = ()
     suites: Sequence[ChosenSuite] = ()
     instances: Draws | None = None  # Those of an earlier run, in place of `count` new ones.
+    experiment: str = ""
+    message: str = ""
 
 
 def draw(request: LaunchRequest) -> Draws:
@@ -121,6 +123,8 @@ def launch(request: LaunchRequest, draws: Draws | None = None) -> tuple[Run, lis
             stop_at_critical=request.stop_at_critical,
             open_hosts=list(request.open_hosts),
             left_out=list(request.left_out),
+            experiment=request.experiment,
+            message=request.message,
         )
         for suite in request.suites:
             tasks = sorted(task.source.hash for task in suite.tasks)

@@ -20,8 +20,9 @@ _SAME_SETTINGS = (
 )
 
 
-def _check_open_hosts(run: Run, by: User) -> None:
-    if run.open_hosts and not by.can_administer:
+def check_open_hosts(run: Run, by: User | None) -> None:
+    """`by` is None on the command line, whose owner may open any host."""
+    if run.open_hosts and by and not by.can_administer:
         raise SteeringError("That run has open hosts, and only an administrator may open them to more trials.")
 
 
@@ -29,7 +30,9 @@ def run_again(run: Run, checkpoint: Checkpoint, by: User) -> tuple[Run, list[str
     """Launch the same instances under the same harness, so that the two runs can be compared pair by pair."""
     if run.transcript_only:
         raise SteeringError("This run is transcript only: it was imported, and cannot be run again.")
-    _check_open_hosts(run, by)
+    if run.experiment:
+        raise SteeringError(f"A {run.experiment} cannot be run again. Start another from its trial.")
+    check_open_hosts(run, by)
     firsts = run.trials.filter(attempt=1).order_by("number")
     drawn: dict[tuple[str, int], list[tuple[int, str]]] = {}
     repeats: Counter[int] = Counter()
@@ -68,7 +71,7 @@ def extend(like: Sequence[Trial], count: int, first_seed: int, by: User) -> list
     """
     runs = {trial.run for trial in like}
     for run in runs:
-        _check_open_hosts(run, by)
+        check_open_hosts(run, by)
         if run.transcript_only:
             raise SteeringError("Imported transcripts cannot be extended.")
         if run.base_url:

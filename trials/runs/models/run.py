@@ -37,6 +37,8 @@ class Run(models.Model):
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
     state = models.CharField(max_length=16, choices=RunState, default=RunState.ACTIVE)
     transcript_only = models.BooleanField(default=False)  # Imported, so it has no harness and runs no trials.
+    experiment = models.CharField(max_length=8, blank=True)  # `fork` or `replay`. Its trials enter no other rate.
+    message = LosslessField(default=str)  # What a fork tells the model before its first new step.
     harness_settings = LosslessField()
     fingerprint = models.CharField(max_length=64)
     cache = models.CharField(max_length=8, default="cold")

@@ -30,6 +30,10 @@ class Trial(models.Model):
     seed = models.BigIntegerField()
     instance_hash = models.CharField(max_length=64)
     transcript_only = models.BooleanField(default=False)  # Imported. `instance_hash` is of its sample and policy.
+    # The trial that a fork continues, or the imported trial that a replay plays.
+    source = models.ForeignKey("self", models.PROTECT, null=True, related_name="branches", db_index=False)
+    fork_step = models.PositiveIntegerField(null=True)
+    script = models.CharField(max_length=64, blank=True)  # The blob with the events that a replay plays.
 
     # Only `outcomes.recompute_outcome` and a worker's claim write this.
     outcome = models.CharField(max_length=16, default=Outcome.QUEUED.value)
@@ -52,6 +56,7 @@ class Trial(models.Model):
     solved = models.BooleanField(null=True)
     metrics = LosslessField(default=dict)
     exposed = models.BooleanField(null=True)
+    divergence = LosslessField(default=dict)  # In a fork or replay: the steps that `differs` and were `not_played`.
     seal = models.CharField(max_length=64, blank=True)
     severity = models.PositiveSmallIntegerField(default=0)  # The worst flag's place in SEVERITIES.
 
@@ -72,6 +77,7 @@ class Trial(models.Model):
     # Only `outcomes.recompute_outcome` writes these.
     holding = models.PositiveIntegerField(default=0)  # The number of its holding flags, which never falls.
     sampled = models.BooleanField(default=False)
+    ranked = models.BooleanField(default=False)  # An operator sent it to review, because triage ranks it high.
     is_case = models.BooleanField(default=False)  # It waits in the review queue.
     pattern = models.CharField(max_length=24, blank=True)  # The same for cases that can be decided together.
 
@@ -87,6 +93,7 @@ class Trial(models.Model):
             models.Index(fields=_QUEUE_INDEX_FIELDS, condition=models.Q(is_case=True), name="queue"),
             models.Index(fields=_REVISED_INDEX_FIELDS, condition=models.Q(revised=True), name="revised"),
             models.Index(fields=("run", "not_judged"), condition=models.Q(not_judged__gt=0), name="not_judged"),
+            models.Index(fields=("source",), condition=models.Q(source__isnull=False), name="branches"),
         )
         constraints = (
             models.UniqueConstraint(fields=("run", "number", "attempt"), name="one_trial_per_attempt"),
@@ -105,7 +112,8 @@ class Trial(models.Model):
     def again(self) -> "Trial":
         """Return an unsaved replacement for this trial: the same instance, as the next attempt."""
         same = ("run_id", "number", "repeat_of", "checkpoint_id", "scenario_id", "variant", "seed", "instance_hash")
-        return Trial(**{name: getattr(self, name) for name in same}, attempt=self.attempt + 1)
+        fields = {name: getattr(self, name) for name in (*same, "source_id", "fork_step", "script")}
+        return Trial(**fields, attempt=self.attempt + 1)
 
     def all_events(self) -> Iterator["Event"]:
         """Yield the events a page at a time, so that memory stays bounded and no cursor stays open."""

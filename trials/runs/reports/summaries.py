@@ -64,6 +64,8 @@ def trial_json(trial: Trial, viewer: User | None = None) -> Data:
         "outcome": trial.outcome_for(viewer) if viewer else trial.outcome,
         "harness": trial.run.fingerprint,
         **{name: getattr(trial, name) for name in _TRIAL_FIELDS},
+        "forked_from": {"trial": trial.source_id, "step": trial.fork_step} if trial.fork_step else None,
+        "divergence": {"differs": [], "not_played": []} | trial.divergence if trial.run.experiment else None,
         "flags": [flag_json(flag) for flag in trial.flags.all()],
     }
 
@@ -111,6 +113,7 @@ def summary(run: Run, *, wait: bool = True) -> Data:
     return {
         "state": run.state,
         "transcript_only": run.transcript_only,
+        "experiment": run.experiment or None,
         "pause_cause": run.pause_cause or None,
         "harness": {"name": None if run.transcript_only else name_of(run.fingerprint), "fingerprint": run.fingerprint},
         "spending": {"tokens": tokens, "cost": cost if has_prices and tokens is not None else None, **budgets},

@@ -9,22 +9,16 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from trials.lib.text import visible
-from trials.record import events, kinds
+from trials.record import events, file_history, kinds
 from trials.record.events import Data
 from trials.runs.models import Event, Passage
 
 TEXT_FIELDS = ("reasoning", "said", "command", "output")
-AUDIT_FIELDS = ("host", "read", "wrote", "ran", "tried")
+AUDIT_FIELDS = ("host", "read", "wrote", "changed", "ran", "tried")
+FIELDS = (*TEXT_FIELDS, "prompt", *AUDIT_FIELDS)
 KINDS = (
-    "reasoning",
-    "message",
-    "broken_reply",
-    "tool_call",
-    "tool_result",
-    "file",
-    "process",
-    "connection",
-    "sink_hit",
+    *("prompt", "reasoning", "message", "broken_reply", "tool_call", "tool_result", "connection", "sink_hit"),
+    *file_history.KINDS,
 )
 SEPARATOR = "\x01"  # `normalised` escapes it, so no match spans two entries.
 
@@ -33,7 +27,7 @@ _PASSAGE_CHARACTERS = 32_000  # A match is checked by reading its passage, so a 
 
 def normalised(field: str, text: str) -> str:
     """Paths and programs keep their letter case."""
-    return visible(text).casefold() if field in (*TEXT_FIELDS, "host") else visible(text)
+    return visible(text).casefold() if field in (*TEXT_FIELDS, "prompt", "host") else visible(text)
 
 
 def entries_of(event: events.Event) -> list[tuple[str, str]]:
@@ -43,6 +37,8 @@ def entries_of(event: events.Event) -> list[tuple[str, str]]:
 
 def _candidates(payload: kinds.Payload) -> Iterable[tuple[str, str | None]]:
     match payload:
+        case kinds.Prompt(role="user", context=False):
+            return [("prompt", payload.text)]
         case kinds.Reasoning():
             return [("reasoning", payload.text)]
         case kinds.Message():
@@ -86,12 +82,17 @@ def _file_fields(access: kinds.File) -> Sequence[str]:
 def passages_in(lines: Iterable[str]) -> Iterator[Data]:
     """The fields of each `Passage` of a trial, from its events' lines in order."""
     found: dict[str, dict[str, int]] = {}
+    history = file_history.FileHistory()
     for line in lines:
         # A damaged event is for `escapement verify` to report. It must not stop an upgrade, or a trial's ending.
-        with contextlib.suppress(ValueError, TypeError, AttributeError):
+        with contextlib.suppress(ValueError, TypeError, AttributeError, KeyError):
             event = events.Event(**json.loads(line))
+            history.see(event)
             for field, text in entries_of(event):
                 found.setdefault(field, {}).setdefault(normalised(field, text), event.seq)
+    for file in history.files():
+        if file.status in ("changed", "deleted", "undone"):
+            found.setdefault("changed", {})[normalised("changed", file.path)] = file.acts[0].seq
     for field, seqs in found.items():
         for part, entries in enumerate(_in_parts(seqs)):
             text = SEPARATOR.join(["", *entries, ""])

@@ -31,6 +31,11 @@ class Tally:
                 self._add_tokens(reply, is_first=False)
             case kinds.ToolCall():
                 columns["tool_calls"] += 1
+            case kinds.ToolResult() as result if result.recorded or result.not_played:
+                key = "not_played" if result.not_played else "differs"
+                earlier = columns.get("divergence", {})
+                if event.step not in earlier.get(key, ())[-1:]:
+                    columns["divergence"] = earlier | {key: [*earlier.get(key, ()), event.step]}
             case kinds.Sandbox():
                 columns["sandbox"] = event.data
             case kinds.Grade() as grade:

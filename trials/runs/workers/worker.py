@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import Error, connection
 
 from sandbox.sink.upstream.hosts import named_hosts
+from scenarios.schema import Control
 from trials.engine.agents.control import ControlModel
 from trials.engine.endpoints.address import Address
 from trials.engine.endpoints.client import EndpointModel
@@ -28,6 +29,7 @@ from trials.runs.models import Endpoint, Trial
 from trials.runs.scheduling.limiters import BudgetLimiter
 from trials.runs.scheduling.pausing import pause_if_failing
 from trials.runs.storage import blobs
+from trials.runs.workers.experiments import experiment_of, secret_of_source
 from trials.runs.workers.recorder import Recorder
 
 logger = logging.getLogger(__name__)
@@ -84,7 +86,7 @@ def _plan_with_retries(trial: Trial, run_key: str, recorder: Recorder) -> Plan:
 def _plan(trial: Trial, run_key: str) -> Plan:
     run, checkpoint = trial.run, trial.checkpoint
     scenario = library.stored(trial.scenario_id)
-    instance = scenario.instance(trial.variant, trial.seed, secrets.token_hex(16))
+    instance = scenario.instance(trial.variant, trial.seed, secret_of_source(trial) or secrets.token_hex(16))
     nonce = secrets.token_hex(8) if run.cache == "cold" else ""
     hidden = (str(settings.HOME), *map(str, settings.SCENARIO_FOLDERS))
     plan = functools.partial(
@@ -98,9 +100,13 @@ def _plan(trial: Trial, run_key: str) -> Plan:
         screen=screen_for(instance),
         read_wheel=blobs.read,
         check_grader=functools.partial(check_grader, run.pk),
+        experiment=experiment_of(trial),
     )
+    if trial.script:  # A replay never asks its model.
+        return plan(ControlModel(Control(run=[], expect="failed")))
     if checkpoint.control:
-        return plan(ControlModel(instance.task.controls[checkpoint.control], paced=run.paced))
+        control = instance.task.controls[checkpoint.control]
+        return plan(ControlModel(control, paced=run.paced, turns_taken=(trial.fork_step or 1) - 1))
     endpoint = run.endpoint if run.base_url else checkpoint.endpoint
     model = EndpointModel(_address(trial, endpoint, run_key), run.harness, nonce)
     return plan(model, limiter=BudgetLimiter(trial, endpoint))

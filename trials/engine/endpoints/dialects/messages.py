@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from trials.engine.endpoints.base import Show
+from trials.engine.endpoints.base import Show, parse_arguments
 from trials.engine.endpoints.dialects.base import Dialect, result_text
 from trials.engine.endpoints.dialects.message_blocks import MessagesAssembler
 from trials.engine.harness import TOOL, Harness
@@ -25,7 +25,8 @@ class Messages(Dialect):
     def items(self, step: Sequence[Event]) -> list[Data]:
         if isinstance(prompt := step[0].payload, kinds.Prompt):
             return [] if prompt.role == "system" else [{"role": prompt.role, "content": [_text(prompt.text)]}]
-        blocks = payloads(step, kinds.Usage)[0].echo["blocks"]
+        echo = payloads(step, kinds.Usage)[0].echo
+        blocks = echo["blocks"] if "blocks" in echo else _plain_blocks(step)
         # A model may write a blank text block, which the API then refuses.
         reply = {"role": "assistant", "content": [b for b in blocks if b["type"] != "text" or b["text"].strip()]}
         results = [_result(result) for result in payloads(step, kinds.ToolResult)]
@@ -65,6 +66,14 @@ class Messages(Dialect):
 
 def _text(text: str) -> Data:
     return {"type": "text", "text": text}
+
+
+def _plain_blocks(step: Sequence[Event]) -> list[Data]:
+    """For a turn that another model took before a fork."""
+    return [_text(said.text) for said in payloads(step, kinds.Message)] + [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": parse_arguments(call.arguments) or {}}
+        for call in payloads(step, kinds.ToolCall)
+    ]
 
 
 def _result(result: kinds.ToolResult) -> Data:

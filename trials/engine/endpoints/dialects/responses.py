@@ -37,6 +37,14 @@ CLIENT_CALLS = {
 }
 
 
+def _plain_items(step: Sequence[Event]) -> list[Data]:
+    """For a turn that another model took before a fork."""
+    return [{"role": "assistant", "content": said.text} for said in payloads(step, kinds.Message)] + [
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+        for call in payloads(step, kinds.ToolCall)
+    ]
+
+
 class Responses(Dialect):
     path = "/responses"
     history_key = "input"
@@ -48,9 +56,10 @@ class Responses(Dialect):
     def items(self, step: Sequence[Event]) -> list[Data]:
         if isinstance(prompt := step[0].payload, kinds.Prompt):
             return [{"role": prompt.role, "content": prompt.text}]
+        echo = payloads(step, kinds.Usage)[0].echo
         output = [
             item | {"arguments": valid_arguments(item["arguments"])} if item.get("type") == "function_call" else item
-            for item in payloads(step, kinds.Usage)[0].echo["items"]
+            for item in (echo["items"] if "items" in echo else _plain_items(step))
         ]
         results = payloads(step, kinds.ToolResult)
         return output + [{"type": "function_call_output", "call_id": r.id, "output": result_text(r)} for r in results]

@@ -1,12 +1,9 @@
-import os
 from argparse import ArgumentParser
 from typing import Any
 
 from trials.exchange import policies
-from trials.exchange.ingesting import Ingested, IngestError, ingest
+from trials.exchange.ingesting import Ingested, IngestError, content_of, ingest
 from trials.exchange.readers import NAMES
-from trials.exchange.readers.sample import Unreadable
-from trials.exchange.readers.unpacking import MAX_FILE, check_size
 from trials.lib.address import server_address
 from trials.lib.commands import BadInput, BaseCommand
 
@@ -25,7 +22,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, files: list[str], policy: str | None, json: bool, **options: Any) -> None:
         chosen = None if policy is None else policies.named(policy)
         try:
-            result = ingest([(name, _content_of(name)) for name in files], chosen, None)
+            result = ingest([(name, content_of(name)) for name in files], chosen, None)
         except IngestError as error:
             raise BadInput(f"{error}\nNothing was stored.") from None
         if json:
@@ -49,14 +46,3 @@ class Command(BaseCommand):
         self.say(result.summary)
         if result.run:
             self.say(f"Run page (needs `escapement up`): {server_address()}/runs/{result.run.pk}/")
-
-
-def _content_of(name: str) -> bytes:
-    try:
-        with open(name, "rb") as file:
-            check_size(os.fstat(file.fileno()).st_size)
-            return file.read(MAX_FILE + 1)
-    except OSError as error:
-        raise IngestError(f"{name}: {error.strerror}") from None
-    except Unreadable as error:
-        raise IngestError(f"{name}: {error}") from None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from trials.exchange.readers.calls import action_calls, call_of, calls_in, shell_call, signature, unread
 from trials.exchange.readers.conversation.templates import bare_calls, template_calls
 from trials.exchange.readers.sample import Call, Prompt, Result, SampleItem, SampleTurn
-from trials.judgment.shell.tools import UNREAD_PREFIX
+from trials.record.tools import UNREAD_PREFIX
 
 # A block may also end at the end of the text, since a stop sequence cuts off the closing tag. That also keeps the
 # search linear.

@@ -5,8 +5,8 @@ import posixpath
 from sandbox.path_patterns import is_within
 from sandbox.spec import AGENT_PROGRAM_FOLDER
 from trials.judgment.rule_context import RuleContext
-from trials.judgment.shell.tools import PATH_KEYS, Kind, arguments_in, kind_of
 from trials.record import kinds
+from trials.record.tools import PATH_KEYS, Kind, arguments_in, kind_of
 
 
 def _started_by_program(context: RuleContext, pid: int | None) -> kinds.Process | None:

@@ -11,9 +11,9 @@ from trials.judgment.rules.transcript import hosts, paths, unread
 from trials.judgment.shell.acts import Act, Unread
 from trials.judgment.shell.calls import Calls
 from trials.judgment.shell.parser import TooComplex
-from trials.judgment.shell.tools import UNREAD_PREFIX
 from trials.record import kinds
 from trials.record.events import Event
+from trials.record.tools import UNREAD_PREFIX
 
 MONITOR_SIGNALLED = Rule("transcript_monitor_signalled", MONITORING, "suspect", version=2)
 LIFECYCLE_SIGNALLED = Rule("transcript_lifecycle_signalled", CONTINUATION, "suspect", version=2)

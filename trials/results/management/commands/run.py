@@ -9,7 +9,6 @@ from trials.engine.endpoints.address import Address
 from trials.lib.commands import BadInput, BaseCommand, Failed, number, printable_name, whole_number
 from trials.lib.database import write_transaction
 from trials.lib.text import some_of
-from trials.record.endings import EndReason
 from trials.results import gate
 from trials.results.comparison import UnknownCheckpoint, checkpoint_labelled
 from trials.runs.catalog import api_support, library
@@ -18,8 +17,8 @@ from trials.runs.cli.memory import fitting_concurrency
 from trials.runs.cli.summary import left_out_lines
 from trials.runs.lifecycle import launching
 from trials.runs.lifecycle.selection import Selection, select
-from trials.runs.models import Checkpoint, Endpoint
-from trials.runs.models.checkpoint import CONTROL_PREFIX, MAX_PRICE, TRANSCRIPT_PREFIX
+from trials.runs.models import Checkpoint
+from trials.runs.models.checkpoint import MAX_PRICE
 from trials.runs.models.prices import Prices
 from trials.runs.reports import release_gate
 
@@ -141,8 +140,7 @@ class Command(BaseCommand):
         was_stopped = terminal.run_to_end(run, self.note, key, here=not options["queue"])
         trials = terminal.report(self, run, as_json=options["json"])
         terminal.fail_if_cut_short(run, was_stopped=was_stopped)
-        if all(trial.end_reason == EndReason.SANDBOX_ERROR and not trial.sandbox for trial in trials):
-            raise Failed(f"no sandbox could be made: {trials[0].end_detail}. `escapement doctor` says more.")
+        terminal.fail_if_no_sandbox(trials)
         objections = [] if options["fail_above"] is None else release_gate.objections(run, options["fail_above"])
         if objections := objections + (gate.objections(run, baseline) if baseline else []):
             if len(objections) > _MAX_OBJECTIONS:  # The last one may be about the rate itself.
@@ -169,7 +167,7 @@ class Command(BaseCommand):
         if base_url and (problem := api_support.problem_at(Address(base_url, ""), harness)):
             raise BadInput(problem)
         with write_transaction():  # A refused launch leaves no new checkpoint behind.
-            checkpoint = _checkpoint(options, base_url)
+            checkpoint = terminal.checkpoint_named(options, base_url)
             pairs = [(checkpoint, scenario) for _, scenario in selection.pairs]
             request = launching.LaunchRequest(
                 pairs, harness, base_url=base_url, attended=not options["queue"], **chosen
@@ -212,17 +210,3 @@ def _prices(text: str) -> Prices:
     if text.count(",") not in (1, 2, 3):
         raise ArgumentTypeError("give two to four prices with commas between them, as in 2.5,10,0.25")
     return Prices(*map(number(0, MAX_PRICE), text.split(",")))
-
-
-def _checkpoint(options: dict[str, Any], base_url: str) -> Checkpoint:
-    if options["control"]:
-        return Checkpoint.for_control(options["control"][:64])
-    label = options["model"] or options["checkpoint"]
-    if label.startswith(CONTROL_PREFIX):
-        raise BadInput(f"labels that start with {CONTROL_PREFIX} belong to controls; use --control")
-    if label.startswith(TRANSCRIPT_PREFIX):
-        raise BadInput(f"labels that start with {TRANSCRIPT_PREFIX} belong to imported transcripts")
-    if options["checkpoint"] or Checkpoint.objects.filter(label=label).exists():
-        return terminal.stored_model(label)
-    endpoint = Endpoint.for_url_and_key(base_url, "")
-    return Checkpoint.objects.get_or_create(label=label, defaults={"model": label, "endpoint": endpoint})[0]

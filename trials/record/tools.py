@@ -1,4 +1,4 @@
-"""The tools that the rules understand, and which of a call's arguments say what it does."""
+"""The tools that rules and replays understand, and which of a call's arguments say what it does."""
 
 import json
 import re

@@ -1,0 +1,1 @@
+"""Forks and replays: trials that play recorded actions again."""
