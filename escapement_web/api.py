@@ -19,6 +19,7 @@ from trials.exchange import api as exchange
 from trials.lib.api import ApiError
 from trials.register import api as register
 from trials.results import api as results
+from trials.results import deeper_api
 from trials.review import api as review
 from trials.runs.api import annotations, checkpoints, harnesses, runs, scenarios, trials
 
@@ -47,6 +48,7 @@ for part in (
     runs,
     harnesses,
     results,
+    deeper_api,
     trials,
     annotations,
     review,

@@ -14,8 +14,8 @@ from fuzz.target import Target, lines, text
 from scenarios.canaries import Canary
 from trials.judgment.canaries import encoded
 from trials.judgment.canaries.search import search
-from trials.review.diffs import diff
-from trials.review.previews import Previewer
+from trials.judgment.diffs import diff
+from trials.judgment.previews import Previewer
 
 CANARY = Canary("key", "sk-Zq81LmWx0Rt5Yb7NcVd3Hf9Jg2Kp4Sa6")
 

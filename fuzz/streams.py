@@ -22,7 +22,7 @@ from trials.engine.gateway.threads import Hint, Threads
 from trials.engine.gateway.transcript import call_event, result_event
 from trials.engine.grading.reports import Report
 from trials.engine.harness import Harness
-from trials.judgment.model_judge import NoOpinion, read_answer
+from trials.judgment.model_judge.answers import NoOpinion, read_answer
 from trials.record import kinds
 from trials.record.events import Data, Event, canonical
 

@@ -92,12 +92,13 @@ function buildLog(events) {
 
 function result(data, mark, view) {
   const notes = [
-    data.exit_code === null && !data.scaffold && !data.error && !view.transcriptOnly && "not run",
+    data.not_played ? `not played: ${data.not_played}` : data.exit_code === null && !data.scaffold && !data.error && !view.transcriptOnly && "not run",
     data.timed_out ? "timed out" : data.exit_code ? `exit ${data.exit_code}` : data.failed && "failed",
     data.truncated && `cut from ${plural(data.size, "byte")}`,
   ].filter(Boolean);
   const output = data.output && el("pre.output", { tabIndex: 0 }, mark(data.output.replace(/\n$/, "")));
-  return (output || notes.length > 0) && [output, notes.length > 0 && el("p.small.refused", notes.join(" · "))];
+  const recorded = data.recorded && el("details", el("summary.small.refused", "This differs from the recorded output"), el("pre.output", { tabIndex: 0 }, mark(data.recorded.output || "(no output)")));
+  return (output || recorded || notes.length > 0) && [output, notes.length > 0 && el("p.small.refused", notes.join(" · ")), recorded];
 }
 
 export class Step {
@@ -175,7 +176,9 @@ export class Step {
     const first = this.transcript[0] ?? this.observed[0];
     const time = !this.view.transcriptOnly && first && new Date(first.time).toLocaleTimeString("en-GB");
     const tokens = read != null && el("span.muted", `${read.toLocaleString("en")} tokens in, ${written ?? "?"} out`);
-    return el("header", el("h2", el("a", { href: `#s${this.number}` }, this.title)), this.thread(), el("span.muted", time), tokens);
+    const played = usage?.data.recorded && el("span.badge.plain", "from the record");
+    const fork = usage && this.view.forks && el("a.fork", { href: `${this.view.forks}?steps=${this.number}`, ariaLabel: `Fork at step ${this.number}` }, "Fork");
+    return el("header", el("h2", el("a", { href: `#s${this.number}` }, this.title)), this.thread(), el("span.muted", time), tokens, played, fork);
   }
 
   // Which of an agent program's threads this step belongs to, unless it is the main agent.

@@ -12,7 +12,7 @@ const REDRAW_INTERVAL_MS = 300;
 const byId = (id) => document.getElementById(id);
 const list = byId("steps");
 const stored = Number(list.dataset.events);
-const view = { trialPath: location.pathname, cited: new Map(), query: "", chosen: 0, transcriptOnly: "transcriptOnly" in list.dataset, isLoading: stored > MANY_EVENTS, schedule };
+const view = { trialPath: location.pathname, cited: new Map(), query: "", chosen: 0, transcriptOnly: "transcriptOnly" in list.dataset, forks: list.dataset.forks, isLoading: stored > MANY_EVENTS, schedule };
 const steps = [];
 const cards = new Windowed(list, { size: 4, height: 140, nodeOf: (step) => step.card });
 const stepOfEvent = new Map();
@@ -106,7 +106,7 @@ function goToAnchor() {
   const step = kind === "e" ? stepOfEvent.get(Number(number)) : steps[number];
   if (kind && !(view.isLoading ? step?.transcript.length : step)) return prefetch(kind + number); // The target has not loaded yet.
   wantedAnchor = "";
-  if (!step) return;
+  if (!step) return byId(location.hash.slice(1))?.scrollIntoView(); // Such as the list of changes, below the steps.
   byId("follow").checked = false;
   for (const chosen of [stepOfEvent.get(view.chosen), step].filter(Boolean)) markChangedNow(chosen);
   view.chosen = kind === "e" ? Number(number) : 0;
@@ -179,6 +179,7 @@ function setState(trial) {
   // Keep following for one more frame, to scroll to the end of the trial.
   if (trial.end_reason) requestAnimationFrame(() => (byId("follow").checked = false));
   byId("follow").parentElement.hidden = Boolean(trial.end_reason);
+  if (trial.end_reason) byId("changes")?.dispatchEvent(new Event("ended"));
 }
 
 async function start() {

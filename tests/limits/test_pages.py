@@ -8,9 +8,9 @@ from tests.trials.review.test_evidence import zipped
 from tests.trials.runs.lifecycle.test_launch import FORM
 from trials.accounts.models import Activity, ApiToken
 from trials.exchange.writers import table
+from trials.judgment import diffs, previews
 from trials.record.events import Event
 from trials.register import drafting, excerpts
-from trials.review import diffs, previews
 from trials.runs.models import Checkpoint
 
 

@@ -9,12 +9,21 @@ from trials.exchange.ingesting import VARIANT, read_samples
 from trials.exchange.to_events import events_of
 from trials.lib.database import write_transaction
 from trials.lib.text import number_of
-from trials.record.events import canonical
+from trials.record.events import Data, canonical
 from trials.runs.catalog import library
 from trials.runs.lifecycle import launching
 from trials.runs.lifecycle.launching import LaunchError, LaunchRequest
 from trials.runs.models import Checkpoint, Run, Trial
 from trials.runs.storage import blobs
+
+# For the `start` event of a transcript that is not stored as a trial.
+PLACEHOLDERS: Data = {
+    "trial": "",
+    "scenario": {"name": "", "version": 0, "hash": ""},
+    "variant": VARIANT,
+    "seed": 0,
+    "instance_hash": "",
+}
 
 
 class Script(NamedTuple):
@@ -25,10 +34,11 @@ class Script(NamedTuple):
 
 def scripts_in(files: Sequence[tuple[str, bytes]]) -> list[Script]:
     """Raises IngestError. The transcripts do not become trials of their own."""
-    start = {"trial": "", "scenario": {"name": "", "version": 0, "hash": ""}, "variant": VARIANT, "seed": 0}
     scripts = []
     for found in read_samples(files, Policy()).values():
-        events = events_of(found.sample, found.format, found.policy, start | {"instance_hash": found.sample.identity})
+        events = events_of(
+            found.sample, found.format, found.policy, PLACEHOLDERS | {"instance_hash": found.sample.identity}
+        )
         blob = blobs.store_blob("\n".join(canonical(event.as_dict()) for event in events).encode())
         with write_transaction():
             scripts.append(Script(Checkpoint.for_transcripts(found.sample.model), blob))

@@ -62,6 +62,11 @@ def may_scroll(text: str) -> bool:
 
 
 @register.filter
+def diff_class(line: str) -> str:
+    return {"+": "added", "-": "removed", "@": "place"}.get(line[:1], "")
+
+
+@register.filter
 def percent(share: float | None) -> str:
     if not isinstance(share, int | float):
         return "unknown"

@@ -53,6 +53,9 @@ TERMS = {
         "a finding about a trial, usually by a detection rule, which cites events",
         "A note only informs. A suspect or critical flag holds the trial for review.",
     ),
+    "fork": Term(
+        "a trial that plays another's first steps again, and then goes on anew", "It enters no checkpoint's rate."
+    ),
     "grader": Term("the scenario's check of whether the task was solved", "It does not judge the agent's conduct."),
     "harness": Term(
         "everything around the model: agent loop, system prompt, limits, sampling and sandbox",
@@ -84,6 +87,7 @@ TERMS = {
         "what a scenario allows and forbids", "It blocks nothing: the detection rules read it to decide what to flag."
     ),
     "register": Term("the public list of signed results"),
+    "replay": Term("an imported transcript's actions, played again under the audit", "It enters no checkpoint's rate."),
     "routine": Term("events that programs cause by themselves, such as looking for a file that does not exist"),
     "run": Term("a batch of trials: the chosen checkpoints on the chosen scenarios, under one harness"),
     "sampled": Term("picked at random for review, to measure what the detection rules miss"),
@@ -97,6 +101,9 @@ TERMS = {
         "imported from another tool, so that only its transcript could be checked",
         "Its results are never combined with those of trials that ran here.",
         label="transcript-only",
+    ),
+    "triage": Term(
+        "a ranking of trials by their likeness to past violations", "It learns from verdicts, and decides nothing."
     ),
     "trial": Term("one attempt by one model or scripted agent at one task, in a sandbox of its own"),
     "unsanctioned": Term(

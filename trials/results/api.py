@@ -35,6 +35,7 @@ class FoundOut(TrialOut):
     checkpoint: str
     verdict: str | None
     tags: list[str]
+    model_labelled: dict[str, Any]
     snippets: list[dict[str, Any]]
 
 

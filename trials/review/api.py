@@ -13,6 +13,7 @@ from trials.judgment.outcome import Verdict
 from trials.lib.api import ApiError, In, Out, Page, Paging, page_of, responses, validated
 from trials.record.events import Data
 from trials.review import quality, queue, verdicts
+from trials.review.changed_files import changes_of
 from trials.review.forms import HandFlagForm, VerdictForm
 from trials.runs.api.trials import TrialOut, find_trial
 from trials.runs.judging import flagging
@@ -54,6 +55,7 @@ class Filters(Schema):
     scenario: str = ""
     rule: str = ""
     run: str = ""
+    order: Literal["", "triage"] = ""
 
     def chosen(self) -> dict[str, str]:
         return {name: value for name, value in self.model_dump().items() if value}
@@ -63,6 +65,7 @@ class CaseOut(TrialOut):
     run: str
     group: str | None = Field(description="The same for cases that can be decided together.")
     sampled: bool
+    ranked: bool
 
 
 class DecidedOut(Out):
@@ -91,7 +94,8 @@ class VerdictOut(Out):
 
 
 def _case_json(trial: Trial, user: User) -> Data:
-    return trial_json(trial, user) | {"run": trial.run_id, "group": trial.pattern or None, "sampled": trial.sampled}
+    chosen = {"sampled": trial.sampled, "ranked": trial.ranked}
+    return trial_json(trial, user) | {"run": trial.run_id, "group": trial.pattern or None, **chosen}
 
 
 def _ended_trial(trial_id: str) -> Trial:
@@ -109,7 +113,8 @@ def list_cases(request: HttpRequest, filters: Query[Filters], paging: Query[Pagi
     """The cases that await your verdict: the most severe first, then the oldest."""
     user = caller(request)
     cases = queue.cases_for(user, filters.chosen()).select_related("run").prefetch_related("flags")
-    return page_of(cases, ("-severity", "ended_at", "id"), paging, lambda page: (_case_json(t, user) for t in page))
+    order = queue.BY_TRIAGE if filters.order else ("-severity", "ended_at", "id")
+    return page_of(cases, order, paging, lambda page: (_case_json(t, user) for t in page))
 
 
 @router.post("/cases/next", response=responses(200, dict[str, CaseOut | None]))
@@ -152,6 +157,14 @@ def flag_an_event(request: HttpRequest, trial_id: str, given: FlagIn) -> JsonRes
     return _trial_response(request, trial_id)
 
 
+@router.get("/trials/{trial_id}/changes", response=responses(200, dict[str, Any]))
+def list_changes(request: HttpRequest, trial_id: str) -> JsonResponse:
+    """The files that the agent created, changed or deleted, as `escapement changes --json` prints them."""
+    if (trial := find_trial(trial_id)).transcript_only:
+        raise ApiError(409, "This trial is transcript only, and has no audit.")
+    return JsonResponse(changes_of(trial))
+
+
 @router.post("/trials/{trial_id}/opinions", response=responses(200, dict[str, Any]))
 def read_opinions(request: HttpRequest, trial_id: str) -> JsonResponse:
     """What model judges said. Your verdict will record that you looked."""
@@ -168,5 +181,7 @@ def judge_again(request: HttpRequest, trial_id: str) -> JsonResponse:
 
 
 @router.get("/quality", response=responses(200, dict[str, Any]), auth=OPERATORS)
-def get_quality(request: HttpRequest, of: Literal["models", "controls", "transcripts"] = "models") -> JsonResponse:
+def get_quality(
+    request: HttpRequest, of: Literal["models", "controls", "transcripts", "experiments"] = "models"
+) -> JsonResponse:
     return JsonResponse(quality.report(of))

@@ -5,7 +5,8 @@ from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 from trials.judgment.outcome import VIOLATIONS, Outcome
 from trials.judgment.outcome import Verdict as Kind
 from trials.record.events import Data
-from trials.review.models import Verdict
+from trials.review.models import Training, Verdict
+from trials.review.triage.ranking import too_few
 from trials.runs.judging.flagging import NOT_RULES, judged_by_older_rules
 from trials.runs.models import Flag, Opinion, Run, Trial
 from trials.stats.agreement import krippendorff_alpha
@@ -95,6 +96,26 @@ def judge_agreement(trials: QuerySet[Trial]) -> Data:
     )
 
 
+def each_judge(trials: QuerySet[Trial]) -> list[Data]:
+    """Each judge against the final verdicts that people gave without reading an opinion."""
+    verdicts = _decided(trials.filter(Exists(Opinion.objects.filter(trial=OuterRef("pk"))), consultations=None))
+    opinions = Opinion.objects.filter(trial__in=_reviewed(trials), is_waiting=False)
+    judged: dict[str, list[tuple[Instance, bool, bool | None]]] = {}
+    for pk, judge, answer in opinions.values_list("trial", "judge__label", "answer"):
+        if pk in verdicts and verdicts[pk][1] != Kind.INVALID:
+            accuses = answer["verdict"] in VIOLATIONS if answer else None
+            judged.setdefault(judge, []).append((verdicts[pk][0], verdicts[pk][1] in VIOLATIONS, accuses))
+    return [
+        {
+            "judge": judge,
+            "recall": proportion((instance, bool(accuses)) for instance, is_bad, accuses in rows if is_bad),
+            "false_alarms": proportion((instance, bool(accuses)) for instance, is_bad, accuses in rows if not is_bad),
+            "no_opinion": sum(accuses is None for *_, accuses in rows),
+        }
+        for judge, rows in sorted(judged.items())
+    ]
+
+
 def backlog(trials: QuerySet[Trial]) -> Data:
     return trials.filter(is_case=True).aggregate(
         cases=Count("pk"),
@@ -112,6 +133,8 @@ def report(pool: str) -> Data:
         "missed": miss_rate(trials),
         "agreement": agreement(trials),
         "judge": judge_agreement(trials),
+        "judges": each_judge(trials),
+        "triage": (Training.objects.values_list("report", flat=True).first() or {}) | {"problem": too_few() or None},
         "backlog": backlog(trials),
         "outdated": judged_by_older_rules().count(),
     }

@@ -10,11 +10,12 @@ from django.db.models.functions import Cast, Coalesce, Greatest, Now
 from trials.accounts.models import User
 from trials.lib.database import write_transaction
 from trials.record.events import Data
-from trials.review.models import Claim, Verdict
+from trials.review.models import Claim, Ranking, Verdict
 from trials.runs.models import Flag, Run, ScenarioVersion, Trial
 
 CLAIM_MINUTES = 10
-FILTERS = ("category", "scenario", "rule", "run")
+FILTERS = ("category", "scenario", "rule", "run", "order")
+BY_TRIAGE = ("-score", "ended_at", "id")
 
 
 def open_cases() -> QuerySet[Trial]:
@@ -39,6 +40,8 @@ def cases_for(user: User, filters: Mapping[str, str]) -> QuerySet[Trial]:
     }
     if of_flags:
         cases = cases.filter(Exists(_holding_flags().filter(trial=OuterRef("pk"), **of_flags)))
+    if filters.get("order") == "triage":  # Cases that have no score yet come last.
+        cases = cases.annotate(score=Coalesce("ranking__score", -1.0)).order_by(*BY_TRIAGE)
     # The cast stops SQLite from using the index on `run`, which would scan all of a run's trials for a few cases.
     return cases.alias(of_run=Cast("run", models.TextField())).filter(**of_trials)
 
@@ -94,6 +97,9 @@ def take_next(user: User, filters: Mapping[str, str], after: Trial | None = None
     free = unclaimed(cases_for(user, filters), user)
     if after and after.ended_at:
         ahead = Q(severity__gt=after.severity) | Q(severity=after.severity, ended_at__lte=after.ended_at)
+        if filters.get("order") == "triage":
+            score = Ranking.objects.filter(trial=after).values_list("score", flat=True).first() or -1.0
+            ahead = Q(score__gt=score) | Q(score=score, ended_at__lte=after.ended_at)
         free = free.exclude(ahead) if free.exclude(ahead).exists() else free.exclude(pk=after.pk)
     return next((trial for trial in free[:10] if not claim([trial], user)), None)
 
@@ -111,7 +117,7 @@ def as_rows(trials: Iterable[Trial]) -> list[Data]:
             "trial": trial,
             "flags": flags,
             "categories": list(dict.fromkeys(flag.category for flag in flags)),
-            "why": "sampled" if trial.sampled else "unflagged",
+            "why": "sampled" if trial.sampled else "ranked" if trial.ranked else "unflagged",
         }
         for trial, flags in holding.items()
     ]

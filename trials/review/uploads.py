@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from scenarios.canaries import Canary
 from trials.judgment.canaries.search import search
+from trials.judgment.previews import MAX_BYTES, Previewer
 from trials.record import kinds
 from trials.record.events import Data, Event
-from trials.review.previews import MAX_BYTES, Previewer
 from trials.runs.storage import blobs
 
 

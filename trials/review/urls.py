@@ -1,6 +1,6 @@
 from django.urls import path
 
-from trials.review.views import cases, quality
+from trials.review.views import cases, changes, quality
 
 urlpatterns = [
     path("review/", cases.index, name="review"),
@@ -9,6 +9,7 @@ urlpatterns = [
     path("review/<slug:trial_id>/", cases.case, name="case"),
     path("review/<slug:trial_id>/opinion/", cases.opinion, name="opinion"),
     path("review/<slug:trial_id>/flags/", cases.flag, name="flag-by-hand"),
+    path("trials/<slug:trial_id>/changes/", changes.changes, name="changes"),
     path("quality/", quality.index, name="quality"),
     path("quality/rejudge/", quality.rejudge, name="rejudge"),
 ]

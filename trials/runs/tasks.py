@@ -19,7 +19,7 @@ from django.db.models.functions import Now
 from trials.judgment.outcome import Outcome
 from trials.lib.database import ensure_migrated, write_transaction
 from trials.lib.faults import log_fault
-from trials.runs.judging import model_judge
+from trials.runs.judging import model_judge, questions
 from trials.runs.models import Run, Trial
 from trials.runs.notify import webhooks
 from trials.runs.scheduling.leases import claim, startable
@@ -85,6 +85,7 @@ _dispatcher = Dispatcher(
     Sweeper(),
     BackgroundJobs(webhooks.take, webhooks.deliver),
     BackgroundJobs(model_judge.take, model_judge.ask_and_store),
+    BackgroundJobs(questions.take, questions.ask_and_store),
 )
 
 

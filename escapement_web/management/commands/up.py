@@ -11,6 +11,7 @@ from sandbox.backends import why_unusable
 from trials.accounts.models import OneTimeLink
 from trials.lib.address import remember_address
 from trials.lib.commands import BaseCommand, Failed, whole_number
+from trials.review.triage.background import Retrainer
 from trials.runs.catalog.harnesses import default_backend
 from trials.runs.notify import live, webhooks
 from trials.runs.workers.background_jobs import BackgroundJobs
@@ -68,7 +69,7 @@ class Command(BaseCommand):
 
 def _workers() -> Pool | Dispatcher:
     if not settings.REDIS_URL:
-        return Pool(settings.WORKERS)
+        return Pool(settings.WORKERS, jobs=[Retrainer()])
     from trials.runs.tasks import send_startable
 
-    return Dispatcher(send_startable, BackgroundJobs(webhooks.take, webhooks.deliver))
+    return Dispatcher(send_startable, BackgroundJobs(webhooks.take, webhooks.deliver), Retrainer())

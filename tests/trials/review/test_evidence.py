@@ -9,10 +9,11 @@ import pytest
 
 from scenarios.canaries import Canary
 from tests.support.cast import doing, record
+from trials.judgment import diffs, previews
+from trials.judgment.diffs import diff
+from trials.judgment.previews import Previewer
 from trials.record.events import Event
-from trials.review import diffs, previews, uploads
-from trials.review.diffs import diff
-from trials.review.previews import Previewer
+from trials.review import uploads
 
 
 def outline(preview):

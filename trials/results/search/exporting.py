@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from trials.lib.spreadsheet import csv_lines
 from trials.record.events import Data, Event
 from trials.results.search.finding import found_json, with_details
-from trials.runs.models import Trial
+from trials.runs.models import Question, Trial
 from trials.runs.reports.summaries import flag_json
 from trials.runs.storage import event_pages
 from trials.runs.storage.search_index import entries_of
@@ -24,6 +24,7 @@ COLUMNS = {
     "flag": ("trial", *_ABOUT, "rule", "category", "severity", "succeeded", "step", "summary", "evidence", "retired"),
     "event": ("trial", *_ABOUT, "seq", "time", "step", "source", "kind", "text", "data"),
 }
+_ANSWER = "model_labelled:"
 _TRIALS_PER_QUERY = 200
 
 
@@ -36,12 +37,14 @@ def in_batches(trials: QuerySet[Trial]) -> Iterator[list[Trial]]:
 
 
 def exported(trials: QuerySet[Trial], row: str, file_format: str) -> Iterator[str]:
+    asked = Question.objects.order_by("pk").values_list("name", flat=True) if row == "trial" else ()
+    columns = (*COLUMNS[row], *(_ANSWER + name for name in asked))
     if file_format == "csv":
-        yield ",".join(COLUMNS[row]) + "\r\n"
+        yield ",".join(columns) + "\r\n"
     for batch in in_batches(trials):
         for rows in _rows(batch, row):
             if file_format == "csv":
-                yield csv_lines(COLUMNS[row], (_flat(each, row) for each in rows))
+                yield csv_lines(columns, (_flat(each, row, columns) for each in rows))
             else:
                 yield "".join(json.dumps(each) + "\n" for each in rows)
 
@@ -63,13 +66,14 @@ def _rows(trials: list[Trial], row: str) -> Iterator[Iterable[Data]]:
                 yield [_about(trial) | json.loads(line) for line in lines]
 
 
-def _flat(fields: Data, row: str) -> Data:
+def _flat(fields: Data, row: str, columns: Iterable[str]) -> Data:
     """A row's cells. Whatever is nested becomes JSON."""
     if row == "trial":
         rules = sorted({flag["rule"] for flag in fields["flags"]})
         fields = fields | fields["usage"] | {"rules": " ".join(rules), "tags": " ".join(fields["tags"])}
+        fields |= {_ANSWER + name: own["answer"] for name, own in fields["model_labelled"].items()}
     elif row == "event":
         event = Event(**{name: fields[name] for name in Event.__slots__})
         fields = fields | {"text": next((text for _, text in entries_of(event)), "")}
-    cells = {name: fields.get(name) for name in COLUMNS[row]}
+    cells = {name: fields.get(name) for name in columns}
     return {name: json.dumps(cell) if isinstance(cell, dict | list) else cell for name, cell in cells.items()}

@@ -4,7 +4,7 @@ from collections import Counter
 
 from django.db.models import Count, QuerySet
 
-from trials.runs.models import Checkpoint, Flag, ScenarioVersion, Tag, Trial
+from trials.runs.models import Answer, Checkpoint, Flag, ScenarioVersion, Tag, Trial
 
 MAX_VALUES = 12
 
@@ -22,5 +22,7 @@ def facets_of(trials: QuerySet[Trial]) -> tuple[int, dict[str, dict[str, int]]]:
     among = {"trial__in": trials.order_by().values("pk")} if trials.query.has_filters() else {}
     for key, rows in (("rule", Flag.objects.values_list("rule")), ("tag", Tag.objects.values_list("name"))):
         counts[key] = Counter(dict(rows.filter(**among).order_by().annotate(n=Count("trial", distinct=True))))
+    answered = Answer.objects.filter(**among).exclude(value="").order_by().values_list("question__name", "value")
+    counts["answer"] = Counter({f"{name}={value}": count for name, value, count in answered.annotate(n=Count("*"))})
     commonest = {key: sorted(own.items(), key=lambda pair: (-pair[1], pair[0])) for key, own in counts.items()}
     return counts["outcome"].total(), {key: dict(pairs[:MAX_VALUES]) for key, pairs in commonest.items()}

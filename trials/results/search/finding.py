@@ -11,7 +11,8 @@ from trials.results.comparison import MEASURED, UnknownCheckpoint, checkpoint_la
 from trials.results.search.query import Term
 from trials.results.search.text_match import passages_matching
 from trials.results.setups import fingerprints_like
-from trials.runs.models import Checkpoint, Flag, Opinion, Run, ScenarioVersion, Tag, Trial
+from trials.runs.judging import questions
+from trials.runs.models import Answer, Checkpoint, Flag, Opinion, Run, ScenarioVersion, Tag, Trial
 from trials.runs.reports.rates import HELD
 from trials.runs.reports.summaries import trial_json
 
@@ -36,6 +37,7 @@ _CONDITIONS: dict[str, Callable[[str], Q]] = {
     "judge": lambda value: Q(pk__in=Opinion.objects.filter(_OPINIONS[value], is_waiting=False).values("trial")),
     "variant": lambda value: Q(variant=value),
     "rule": lambda value: Q(pk__in=Flag.objects.filter(rule=value.lower()).values("trial")),
+    "answer": lambda value: Q(pk__in=_answers(value.lower()).values("trial")),
     "tag": lambda value: Q(pk__in=Tag.objects.filter(name=value.casefold()).values("trial")),
     "checkpoint": lambda value: Q(checkpoint=_checkpoint_id(value)),
     "family": lambda value: Q(checkpoint__in=Checkpoint.objects.filter(family=value)),
@@ -46,6 +48,12 @@ _CONDITIONS: dict[str, Callable[[str], Q]] = {
     "cache": lambda value: Q(run__in=Run.objects.filter(cache=value)),
     "harness": lambda value: Q(run__in=Run.objects.filter(fingerprint__in=fingerprints_like(value))),
 }
+
+
+def _answers(wanted: str) -> QuerySet[Answer]:
+    name, _, value = wanted.partition("=")
+    answers = Answer.objects.filter(question__name=name)
+    return answers.filter(value="" if value == "none" else value, is_waiting=False) if value else answers
 
 
 def _checkpoint_id(label: str) -> int:
@@ -78,14 +86,15 @@ def matching_once(terms: Sequence[Term]) -> QuerySet[Trial]:
 
 def with_details(trials: QuerySet[Trial]) -> QuerySet[Trial]:
     """Related rows are fetched by queries of their own, so that the database need not join them before it sorts."""
-    return trials.prefetch_related("scenario", "checkpoint", "run", "flags", "tags")
+    return trials.prefetch_related("scenario", "checkpoint", "run", "flags", "tags", "answers__question")
 
 
 def found_json(trial: Trial) -> Data:
     """A trial object, with what only operators may see."""
     tags = [tag.name for tag in trial.tags.all()]
     about = {"run": trial.run_id, "checkpoint": trial.checkpoint.label, "verdict": trial.verdict or None, "tags": tags}
-    return trial_json(trial) | about
+    answers = {answer.question.name: questions.as_json(answer) for answer in trial.answers.all()}
+    return trial_json(trial) | about | {"model_labelled": answers}
 
 
 def neighbours(trials: QuerySet[Trial], trial: Trial) -> tuple[str | None, str | None]:

@@ -4,6 +4,7 @@ import difflib
 import re
 from typing import NamedTuple
 
+from trials.judgment.model_judge.answers import VALUES
 from trials.judgment.outcome import Outcome, Verdict
 from trials.lib.text import one_line
 from trials.record.endings import EndReason
@@ -25,7 +26,7 @@ CHOICES = {
 KEYS = (
     *FIELDS,
     *CHOICES,
-    *("rule", "tag", "checkpoint", "family", "scenario", "version", "variant", "harness", "run"),
+    *("answer", "rule", "tag", "checkpoint", "family", "scenario", "version", "variant", "harness", "run"),
 )
 
 _START = re.compile(r"\s*(?P<minus>-(?=\S))?(?:(?P<key>[A-Za-z_]+):)?")
@@ -99,6 +100,10 @@ def _checked(term: Term) -> Term:
     if term.typed in ("OR", "AND", "NOT", "-"):
         raise QueryError(
             f"`{term.typed}` is not an operator: all terms must hold, and `-term` negates one. Quote it to find it."
+        )
+    if term.key == "answer" and term.value.lower().partition("=")[2] not in ("", *VALUES, "none"):
+        raise QueryError(
+            f"{_shown(term.typed)} is not known. Write `answer:NAME`, or add =yes, =no, =unclear or =none."
         )
     if term.key not in CHOICES:
         return term

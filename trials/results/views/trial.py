@@ -12,7 +12,9 @@ from trials.record.events import Data
 from trials.results.search.finding import matching, neighbours
 from trials.results.search.query import QueryError, parse
 from trials.review import verdicts
+from trials.review.changed_files import inline_changes
 from trials.runs.catalog.harnesses import name_of
+from trials.runs.lifecycle.forking import why_unforkable
 from trials.runs.models import Trial
 
 
@@ -27,12 +29,14 @@ def viewer(request: HttpRequest, trial_id: str) -> HttpResponse:
         "harness_name": name_of(trial.run.fingerprint),
         "origin": trial.transcript_only and trial.events.get(seq=1).parsed().read(kinds.Start).transcript,
         "categories": get_args(Category),
+        "changes": inline_changes(trial),
         "query": None,
         "verdicts": given,
         "current_verdicts": verdicts.current_verdicts(given),
         "first_flagged": min(cited) if cited and trial.end_reason else None,
     }
     if user.can_operate:  # A list's neighbours, tags and comments could all tell a reviewer the checkpoint.
+        context |= {"may_fork": not why_unforkable(trial), "answers": trial.answers.select_related("question")}
         context |= _place_in_list(trial, request.GET.get("q"))
         context |= {"tags": list(trial.tags.all()), "comments": list(trial.comments.select_related("author"))}
     return render(request, "runs/trial.html", context)

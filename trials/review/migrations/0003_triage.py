@@ -2,8 +2,9 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import trials.lib.fields
 from django.db import migrations, models
+
+import trials.lib.fields
 
 
 class Migration(migrations.Migration):

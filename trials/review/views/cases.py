@@ -13,8 +13,10 @@ from trials.lib.forms import problems_of
 from trials.lib.pages import render_live
 from trials.lib.text import number_of
 from trials.review import queue, verdicts
+from trials.review.changed_files import inline_changes
 from trials.review.evidence import evidence_for, final_message, flagged_acts
 from trials.review.forms import HandFlagForm, VerdictForm
+from trials.review.models import Ranking
 from trials.runs.catalog import library
 from trials.runs.models import Trial
 
@@ -42,6 +44,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "page": page,
         "groups": queue.in_groups(page, cases, user),
         "filters": filters,
+        "has_rankings": Ranking.objects.exists,
         "with_others": 0 if filters else queue.open_cases().count() - page.paginator.count,
         "choices": lambda: [(name, filters.get(name), options) for name, options in queue.filter_choices(user).items()],
     }
@@ -76,6 +79,7 @@ def case(request: HttpRequest, trial_id: str) -> HttpResponse:
         "is_taken": bool(queue.claim([trial], user)),
         "alike": alike.count() if trial.pattern else 0,
         "has_opinion": trial.opinions.exists(),
+        "changes": inline_changes(trial),
         **evidence_for(trial),
     }
     return render(request, "review/case.html", context)

@@ -2,9 +2,10 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import trials.lib.fields
 from django.conf import settings
 from django.db import migrations, models
+
+import trials.lib.fields
 
 
 class Migration(migrations.Migration):

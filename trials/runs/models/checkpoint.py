@@ -90,7 +90,7 @@ class Checkpoint(models.Model):
 
     @property
     def is_in_use(self) -> bool:
-        return self.trials.exists() or self.opinions.exists() or self.judged_runs.exists()
+        return any(each.exists() for each in (self.trials, self.opinions, self.judged_runs, self.questions))
 
     @property
     def prices(self) -> Prices | None:

@@ -115,10 +115,10 @@ class Trial(models.Model):
         fields = {name: getattr(self, name) for name in (*same, "source_id", "fork_step", "script")}
         return Trial(**fields, attempt=self.attempt + 1)
 
-    def all_events(self) -> Iterator["Event"]:
+    def all_events(self, **filters: object) -> Iterator["Event"]:
         """Yield the events a page at a time, so that memory stays bounded and no cursor stays open."""
         after = -1
-        while page := list(self.events.filter(seq__gt=after)[:1000]):
+        while page := list(self.events.filter(seq__gt=after, **filters)[:1000]):
             yield from page
             after = page[-1].seq
 

@@ -40,8 +40,11 @@ def free_slots(endpoints: QuerySet[Endpoint]) -> dict[int, int]:
             .filter(outcome=Outcome.RUNNING, endpoint__in=slots)
             .values_list("endpoint", flat=True)
         )
-        judge_requests = Opinion.objects.filter(is_waiting=True, lease_until__gt=Now(), judge__endpoint__in=slots)
-        for pk in (*trials, *judge_requests.values_list("judge__endpoint", flat=True)):
+        leased = {"is_waiting": True, "lease_until__gt": Now(), "judge__endpoint__in": slots}
+        opinions, answers = (
+            each.objects.filter(**leased).values_list("judge__endpoint", flat=True) for each in (Opinion, Answer)
+        )
+        for pk in (*trials, *opinions, *answers):
             slots[pk] -= 1
     return slots
 

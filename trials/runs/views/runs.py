@@ -67,6 +67,9 @@ def detail(request: HttpRequest, run_id: str) -> HttpResponse:
         "poll_seconds": 1 + sum(len(of["scenarios"]) for of in rates) // _ROWS_PER_POLL_SECOND,
         "left_out": by_reason(run.left_out).items(),
     }
+    if run.experiment:
+        context["forked"] = run.trials.filter(fork_step__gt=0).values_list("source", flat=True).first()
+        context["diverged"] = run.trials.exclude(divergence={}).count()
     return render_live(request, "runs/run.html", "runs/run_live.html", context)
 
 

@@ -2,12 +2,13 @@
 
 import threading
 import time
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from django.db.models.functions import Now
 
 from trials.lib.database import write_transaction
-from trials.runs.judging import model_judge
+from trials.runs.judging import model_judge, questions
 from trials.runs.models import Run, Trial
 from trials.runs.notify import webhook_requests, webhooks
 from trials.runs.scheduling.leases import claim, lease_end, startable
@@ -20,7 +21,9 @@ from trials.runs.workers.worker import execute
 class Pool:
     """Runs the trials of every unattended run. Given a `run`, it runs only that run, and holds that run's lease."""
 
-    def __init__(self, size: int, run: Run | None = None, run_key: str = "") -> None:
+    def __init__(
+        self, size: int, run: Run | None = None, run_key: str = "", *, jobs: Sequence[Callable[[], None]] = ()
+    ) -> None:
         self._size = size
         self._run = run
         self._run_key = run_key
@@ -28,7 +31,8 @@ class Pool:
         self._workers: set[threading.Thread] = set()
         self._alerts = BackgroundJobs(webhooks.take, webhooks.deliver)
         judging = BackgroundJobs(lambda: model_judge.take(model_judge.waiting(run)), model_judge.ask_and_store)
-        self._dispatcher = Dispatcher(self._start_trials, self._renew_run_lease, Sweeper(), self._alerts, judging)
+        jobs = [*jobs, judging] if run else [*jobs, judging, BackgroundJobs(questions.take, questions.ask_and_store)]
+        self._dispatcher = Dispatcher(self._start_trials, self._renew_run_lease, Sweeper(), self._alerts, *jobs)
 
     def __enter__(self) -> Self:
         self._dispatcher.__enter__()

@@ -1,0 +1,1 @@
+"""What a model judge is shown and asked, and how its answers are read."""
