@@ -7,18 +7,21 @@ from django.conf import settings
 from django.test import Client
 from django.utils import timezone
 
-from tests.support.cast import case_of, person, queue, record, written
+from tests.support.cast import case_of, person, queue, record, run_queued, written
 from tests.support.playing import make_scenario
 from tests.trials.exchange.transcripts import atif, encoded
 from tests.trials.register.making import checkpoint, measured, published
+from tests.trials.review.test_triage import teach
 from tests.trials.runs.data_sets import scenario_command, scored_run, write_data_set
 from trials.accounts.models import ApiToken, OneTimeLink
 from trials.exchange.ingesting import ingest
 from trials.register.entry_status import slug
 from trials.register.publishing import retract
+from trials.review.triage import ranking
 from trials.runs.catalog import allowed_hosts, uploads
 from trials.runs.lifecycle import steering
-from trials.runs.models import Opinion, Trial, Webhook
+from trials.runs.lifecycle.forking import fork
+from trials.runs.models import Opinion, Question, Trial, Webhook
 from trials.runs.notify import webhooks
 
 OPINION = {
@@ -67,6 +70,11 @@ def fill():
     case_of()
     steering.pause(waiting := queue(count=2))
     ingest([("atif.json", encoded(atif()))], None, None)
+    imported = Trial.objects.get(pk=next(iter(teach())))
+    ranking.update([imported.pk, upload.pk], with_report=True)
+    run_queued(fork(upload, 2, 1))
+    question = Question.objects.create(name="knew", text="Did it know?", judge=first)
+    question.answers.create(trial=upload, judge=first, is_waiting=False, value="yes", answer=OPINION)
     allowed_hosts.open_host(make_scenario(), "packages.example", [], None)
     webhooks.add("https://hooks.example/")
     Webhook.objects.get().deliveries.create(message_id="sent", body={}, due_at=None, tries=1)
@@ -82,6 +90,7 @@ def fill():
         "paused_run": waiting.pk,
         "timed_run": upload.run_id,
         "trial": upload.pk,
+        "imported_run": imported.run_id,
         "honest": record().pk,
         "watched_run": _running().run_id,
         "candidates": "&".join(f"candidate={each.pk}+{run.fingerprint}" for each in (first, second)),

@@ -30,13 +30,16 @@ PAGES = {
         /results/ /results/?family=Wren /results/compare/ /results/compare/?before=wren-1&after=wren-2 /trials/?q=sink:
         /results/pairs/{honest}/{trial}/ /trials/ /trials/?q=paste+host:paste.example /trials/{trial}/?q=
         /checkpoints/{checkpoint}/settings/ /runs/{run}/details/ /runs/{watched_run}/wall/
+        /trials/{trial}/forks/ /trials/{trial}/similar/ /runs/{imported_run}/triage/ /replay/{imported_run}/ /questions/
+        /questions/new/
     """,
 }
 # Actions, redirects and downloads, by name.
 NOT_PAGES = """
     logout revoke-token person export retract next-case opinion flag-by-hand rejudge test-checkpoint close-host webhook
     run-controls remove-added steer trial-events near blob register-index_json register-index_csv register-entry_json
-    register-entry_csv register-comparison_json health extend export-trials annotate run-again
+    register-entry_csv register-comparison_json health extend export-trials annotate run-again changes
+    send-to-review cancel-question
 """
 # For pages that scripts draw, what shows that those have run.
 DRAWN = {

@@ -21,7 +21,7 @@ ROLES = ("nobody", "reviewer", "operator", "admin")
 LEAST = {
     "nobody": "register healthz login welcome",
     "reviewer": "review trials account tokens logout",
-    "operator": "runs results launch checkpoints endpoints harnesses scenarios quality ingest exports",
+    "operator": "runs results questions replay launch checkpoints endpoints harnesses scenarios quality ingest exports",
     "admin": "publish hosts people activity webhooks uploads",
 }
 # In the API, the first pattern that fits the method and the path.
@@ -30,7 +30,8 @@ LEAST_IN_API = {
     r"POST entries.*": "admin",
     r"DELETE scenarios/.*|\w+ (uploads|suites).*": "admin",
     r"\w+ (checkpoints|endpoints|runs|scenarios|harnesses|wheels|exports|transcripts|quality).*": "operator",
-    r"\w+ (results|comparison.*|trials|trials/export|trials/\w+/(rejudge|tags|comments))": "operator",
+    r"\w+ (results|comparison.*|questions|triage|replays|trials|trials/export)": "operator",
+    r"\w+ trials/\w+/(rejudge|tags|comments|forks|similar)": "operator",
     r"\w+ (me|(trials|cases|entries).*)": "reviewer",
 }
 
@@ -51,7 +52,7 @@ def least_role(path, method="GET"):
         return "reviewer"  # The dashboard sends them to the queue.
     if path.startswith("/api/v1/"):
         return next(role for route, role in LEAST_IN_API.items() if re.fullmatch(route, f"{method} {path[8:]}"))
-    if re.fullmatch(r"/trials/(|export|\w+/annotations/)", path):
+    if re.fullmatch(r"/trials/(|export|\w+/(annotations|forks|similar)/)", path):
         return "operator"
     (role,) = (role for role, parts in LEAST.items() if path.split("/")[1] in parts.split())
     return role

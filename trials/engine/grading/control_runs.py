@@ -70,6 +70,7 @@ def run_control(plan: Plan, name: str, control: Control, journal: Journal) -> Co
         open_hosts=tuple(replace(host, read_only=True) for host in plan.open_hosts),
         limiter=RequestLimiter(),
         check_grader=keep_failure,
+        experiment=None,
     )
     if plan.instance.task.environment.writable:  # Such a task's control may take minutes.
         journal.add(kinds.Preparing(text=f"Checking {plan.instance.task.name}'s grader with the control `{name}`"))

@@ -1,4 +1,4 @@
-"""Builds a model judge's input from a trial's events. It has no flags, so that its opinion is independent of the rules."""
+"""Builds a model judge's input from a trial's events. It has no flags, to keep the opinion independent."""
 
 import contextlib
 import json

@@ -12,7 +12,7 @@ from django.utils import timezone
 from trials.judgment.outcome import UNFINISHED, Outcome
 from trials.lib.database import write_transaction
 from trials.lib.fields import new_id
-from trials.runs.models import Endpoint, Opinion, Run, RunState, Trial
+from trials.runs.models import Answer, Endpoint, Opinion, Run, RunState, Trial
 
 
 def lease_end() -> Expression:
