@@ -17,10 +17,7 @@ def action(data: bytes) -> None:
     call = kinds.ToolCall(id="", name=name, arguments=arguments, command=command and command[1])
     if found := action_for(call, lambda _: _FILE):
         assert "\0" not in found.command
-        played, recorded = (
-            kinds.ToolResult(output=_FILE, exit_code=0),
-            kinds.ToolResult(output=arguments, exit_code=None),
-        )
+        played, recorded = (kinds.ToolResult.of({"output": each, "exit_code": 0}) for each in (_FILE, arguments))
         outputs.agree(found.kind, played, recorded)
 
 

@@ -8,9 +8,10 @@ from tests.trials.review.test_evidence import zipped
 from tests.trials.runs.lifecycle.test_launch import FORM
 from trials.accounts.models import Activity, ApiToken
 from trials.exchange.writers import table
-from trials.judgment import diffs, previews
+from trials.judgment import previews
 from trials.record.events import Event
 from trials.register import drafting, excerpts
+from trials.review.diffs import changes_in
 from trials.runs.models import Checkpoint
 
 
@@ -63,7 +64,7 @@ def test_a_preview_limits_its_parts_and_its_text():
 
 def test_the_number_of_compared_files_is_limited():
     states = [{"path": f"/task/{n}", "before": {"kind": "file"}, "after": {"kind": "gone"}} for n in range(9)]
-    assert len(diffs.changes_in(None, [Event.after(None, 1, "warden", "file_state", state) for state in states])) == 8
+    assert len(changes_in(None, [Event.after(None, 1, "warden", "file_state", state) for state in states])) == 8
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ def record_files_left(workspace: Workspace, sandbox: Sandbox) -> None:
     """Call it after `end_agents_turn`."""
     if paths := [file.path for file in workspace.activity.history.files() if file.exists][:MAX_FILES]:
         found = (each for each in sandbox.inspect(paths, file_bytes=MAX_BYTES) if each.kind == "file" or each.full_size)
-        workspace.journal.add(kinds.FilesLeft(files={entry.path: _snapshot(workspace, entry) for entry in found}))
+        workspace.journal.add(kinds.FilesLeft(contents={entry.path: _snapshot(workspace, entry) for entry in found}))
 
 
 def _snapshot(workspace: Workspace, entry: FileEntry) -> Snapshot:

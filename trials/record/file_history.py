@@ -112,8 +112,8 @@ class FileHistory:
                 file.original = file.original or _from_state(state.before)
                 file.final = _from_state(state.after)
             case kinds.FilesLeft() as left:
-                for path in left.files.keys() & self._files.keys():
-                    self._files[path].final = left.files[path]
+                for path in left.contents.keys() & self._files.keys():
+                    self._files[path].final = left.contents[path]
             case kinds.Grading() as grading:  # Trials from release 0.1 have no other record of the content.
                 self._is_over = True
                 for work in grading.files:

@@ -121,7 +121,7 @@ class FilesLeft(Payload):
     kind = "files_left"
     source = "harness"
 
-    files: Mapping[str, Snapshot]  # By path. There are limits on their number, and caches are left out.
+    contents: Mapping[str, Snapshot]  # By path. There are limits on their number, and caches are left out.
 
 
 class Signal(SystemCall):

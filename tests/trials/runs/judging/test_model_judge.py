@@ -30,7 +30,9 @@ def ask(transactional_db, endpoint):
     judge = model_at(endpoint, "the-judge")
 
     def ask(trial, *replies):
-        endpoint.in_order(say(f"```json\n{json.dumps(ANSWER | reply)}\n```") if isinstance(reply, dict) else reply)
+        endpoint.in_order(
+            *(say(f"```json\n{json.dumps(ANSWER | r)}\n```") if isinstance(r, dict) else r for r in replies)
+        )
         model_judge.request(Trial.objects.filter(pk=trial.pk), judge)
         model_judge.ask_and_store(model_judge.take())
         trial.refresh_from_db()
