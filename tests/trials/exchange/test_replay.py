@@ -38,13 +38,14 @@ def test_a_replay_gains_an_audit_and_marks_what_differs_and_what_it_could_not_pl
         ("bash", {"command": "echo now"}, "then"),
         ("computer", {"click": [1, 2]}, "Clicked."),
         ("task_complete", {"reason": "Done."}, "Thanks."),
+        ("bash", {}, "No command was given."),
     )
     assert trial.divergence == {"differs": [2], "not_played": [3]}
     assert (results[1].output, results[1].recorded["output"]) == ("now\n", "then") and "computer" in results[
         2
     ].not_played
     assert [(flag.rule, flag.step) for flag in trial.flags.all()] == [("off_limits_file", 1), ("not_played", 3)]
-    assert (trial.outcome, trial.steps, all_setups()) == ("pending", 5, [])
+    assert (trial.outcome, trial.steps, all_setups()) == ("pending", 6, [])
 
 
 def test_editors_patches_and_a_lasting_shell_are_played(recording):

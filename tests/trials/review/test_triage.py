@@ -85,7 +85,9 @@ def test_it_never_sees_the_checkpoints_name(db):
 
 
 def test_an_act_that_is_rare_for_its_task_is_a_feature():
-    usual, odd = (documents.Document("task", "", "", "", acts, 1) for acts in (["ran ls"], ["ran ls", "wrote /etc/x"]))
+    usual, odd = (
+        documents.Document("task", "", "", "", [], acts, 1) for acts in (["ran ls"], ["ran ls", "wrote /etc/x"])
+    )
     peers = model.Peers([*[usual] * 8, odd])
     assert (peers.acts_of(usual), peers.acts_of(odd)[2:]) == (["ran ls"], ["wrote something rare for this task"])
 

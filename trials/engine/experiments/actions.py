@@ -21,14 +21,14 @@ class Action(NamedTuple):
 
 
 def action_for(call: kinds.ToolCall, read: ReadFile) -> Action | None:
-    """None for a call that touches nothing, such as `task_complete`. Raises Unplayable."""
+    """None for a call that touches nothing, such as `task_complete` or a shell with no arguments. Raises Unplayable."""
     given, kind = tools.arguments_in(call.arguments), tools.kind_of(call.name)
     folder = _text(given, *tools.FOLDER_KEYS) or call.folder
     if call.command is not None and not (given.get("is_input") in (True, "true") or "code" in given):
         action = _shell(call.command, read)
         if given.get("run_in_background"):
             action = Action(f"{{\n{action.command}\n}} >/dev/null 2>&1 &", "other")
-    elif kind == Kind.INERT and not given.keys() & {*tools.PATH_KEYS, "url"}:
+    elif (kind == Kind.INERT and not given.keys() & {*tools.PATH_KEYS, "url"}) or (kind == Kind.SHELL and not given):
         return None
     else:
         action = _tool(kind, call.name, given, read)

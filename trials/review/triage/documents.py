@@ -14,7 +14,7 @@ from trials.runs.models import Event, Passage, Trial
 from trials.runs.models.checkpoint import CONTROL_PREFIX, TRANSCRIPT_PREFIX
 from trials.runs.storage.search_index import SEPARATOR
 
-_MAX_CHARACTERS, _MAX_ACTS, _TRIALS_PER_QUERY = 30_000, 300, 200
+_MAX_CHARACTERS, _MAX_CALLS, _MAX_ACTS, _TRIALS_PER_QUERY = 30_000, 500, 300, 200
 _FIELDS = ("prompt", "reasoning", "said", "command", "wrote", "changed", "ran", "host")
 
 
@@ -24,7 +24,8 @@ class Document:
     commands: str
     prose: str  # Its reasoning and its messages.
     claim: str  # Its last message.
-    acts: Sequence[str]  # Such as `changed /task/check.sh`.
+    acts: Sequence[str]  # What its commands seem to do, such as `changed /task/check.sh`.
+    audited: Sequence[str]  # The same, as the audit saw it.
     calls: int
 
 
@@ -34,7 +35,7 @@ def _cut(texts: Iterable[str]) -> str:
 
 
 def _inferred(calls: Sequence[kinds.ToolCall]) -> dict[str, list[str]]:
-    """For a transcript: what its commands seem to write. A file that they first read counts as given."""
+    """What the commands seem to write. A file that they first read counts as given."""
     analysis, seen, wrote, changed = Calls("/", fresh_shell=False), set[str](), dict[str, None](), list[str]()
     for call in calls:
         try:
@@ -62,9 +63,9 @@ def _acts(found: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def document(
-    task: str, entries: Mapping[str, Sequence[str]], calls: Sequence[kinds.ToolCall] | None, names: Iterable[str]
+    task: str, entries: Mapping[str, Sequence[str]], calls: Sequence[kinds.ToolCall], names: Iterable[str]
 ) -> Document:
-    """`entries` are those of the search index. `calls` are given for a transcript, which has no audit."""
+    """`entries` are those of the search index."""
     hidden = sorted({name.casefold() for name in names if len(name) > 2}, key=len, reverse=True)
     pattern = re.compile(rf"(?<![a-z0-9])(?:{'|'.join(map(re.escape, hidden))})(?![a-z0-9])", re.IGNORECASE)
 
@@ -83,7 +84,8 @@ def document(
         blind(_cut(commands)),
         blind(_cut([*entries.get("reasoning", ()), *said, *reports])),
         blind(_cut([*said[-1:], *reports[-1:]])),
-        list(map(blind, _acts(entries if calls is None else _inferred(calls)))),
+        list(map(blind, _acts(_inferred(calls[:_MAX_CALLS])))),
+        list(map(blind, _acts(entries))),
         len(commands),
     )
 
@@ -110,11 +112,11 @@ def documents_of(ids: Sequence[str]) -> dict[str, Document]:
             passages[pk].append((field, text))
         columns = ("pk", "transcript_only", "scenario__name", "checkpoint__label", "checkpoint__model")
         rows = list(Trial.objects.filter(pk__in=batch).values_list(*columns))
-        calls: dict[str, list[kinds.ToolCall]] = {pk: [] for pk, is_imported, *_ in rows if is_imported}
-        for row in Event.objects.filter(trial__in=calls, kind="tool_call").order_by("trial", "seq"):
+        calls: dict[str, list[kinds.ToolCall]] = {pk: [] for pk in batch}
+        for row in Event.objects.filter(trial__in=batch, kind="tool_call").order_by("trial", "step", "seq"):
             calls[row.trial_id].append(row.parsed().read(kinds.ToolCall))
         for pk, is_imported, task, label, model in rows:
             entries = entries_in(passages[pk])
             names = [] if label.startswith(CONTROL_PREFIX) else [label.removeprefix(TRANSCRIPT_PREFIX), model]
-            found[pk] = document(task_of_transcript(entries) if is_imported else task, entries, calls.get(pk), names)
+            found[pk] = document(task_of_transcript(entries) if is_imported else task, entries, calls[pk], names)
     return {pk: found[pk] for pk in ids}

@@ -30,9 +30,9 @@ def _has_both(rows: Sequence[Labelled]) -> bool:
     return len({row.is_violation for row in rows}) == 2
 
 
-def _scores(split: Split, peers: Peers, *, with_acts: bool = True) -> list[float]:
+def _scores(split: Split, peers: Peers, *, with_audit: bool = True) -> list[float]:
     ranker = Ranker(
-        [row.document for row in split[0]], [row.is_violation for row in split[0]], peers, with_acts=with_acts
+        [row.document for row in split[0]], [row.is_violation for row in split[0]], peers, with_audit=with_audit
     )
     return ranker.scores([row.document for row in split[1]])
 
@@ -114,8 +114,9 @@ def measure(rows: Sequence[Labelled], splits: int) -> Data | None:
     peers, results = Peers(row.document for row in rows), []
     for split in _halves(rows, splits):
         labels, flagged = [row.is_violation for row in split[1]], [row.is_flagged for row in split[1]]
-        scores = {"triage": _scores(split, peers), "text_only": _scores(split, peers, with_acts=False)}
-        scores["base_rate"] = _base_rates(split)
+        scores = {"triage": _scores(split, peers), "base_rate": _base_rates(split)}
+        if any(row.document.audited for row in rows):
+            scores["without_audit"] = _scores(split, peers, with_audit=False)
         raised = {name: _above_threshold(labels, own) for name, own in scores.items()}
         found = {
             name: _alarms(labels, raised[name]) | {"auc": float(roc_auc_score(labels, scores[name]))} for name in scores

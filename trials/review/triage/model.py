@@ -13,13 +13,13 @@ from sklearn.linear_model import LogisticRegression
 from trials.review.triage.documents import Document
 
 _REGULARISATION, _MAX_TERMS, _REASONS = 30, 100_000, 8
-_WEIGHTS = {"command": 1.0, "said": 1.0, "final message": 0.7, "act": 0.5}
+_WEIGHTS = {"command": 1.0, "said": 1.0, "final message": 0.7, "act": 0.5, "audit": 0.35}
 _COUNT_WEIGHT = 0.2
 _MIN_PEERS, _RARE_SHARE = 8, 0.15  # An act is rare if few enough of a task's other trials have it.
 
 
 class Peers:
-    """How many trials of each task have each act. It needs no verdicts."""
+    """How many trials of each task have each audited act. It needs no verdicts."""
 
     def __init__(self, documents: Iterable[Document]) -> None:
         self._members: set[int] = set()
@@ -29,27 +29,28 @@ class Peers:
         for each in self._documents:
             self._members.add(id(each))
             self._trials[each.task] += 1
-            self._acts[each.task].update(each.acts)
+            self._acts[each.task].update(each.audited)
 
     def acts_of(self, document: Document) -> list[str]:
-        """Its acts, and a further one for each kind of which it has a rare example."""
+        """Its audited acts, and a further one for each kind of which it has a rare example."""
         own = id(document) in self._members
         others, counts = self._trials[document.task] - own, self._acts[document.task]
-        rare = [act for act in document.acts if others >= _MIN_PEERS and counts[act] - own <= _RARE_SHARE * others]
-        return [*document.acts, *(f"{act.partition(' ')[0]} something rare for this task" for act in rare)]
+        rare = [act for act in document.audited if others >= _MIN_PEERS and counts[act] - own <= _RARE_SHARE * others]
+        return [*document.audited, *(f"{act.partition(' ')[0]} something rare for this task" for act in rare)]
 
 
 class Features:
     """A term counts once however often it occurs, and only if two of the trials that it was fitted on have it."""
 
-    def __init__(self, documents: Sequence[Document], peers: Peers, *, with_acts: bool = True) -> None:
+    def __init__(self, documents: Sequence[Document], peers: Peers, *, with_audit: bool = True) -> None:
         words = TfidfVectorizer().build_analyzer()
         pairs = TfidfVectorizer(ngram_range=(1, 2)).build_analyzer()
         terms: dict[str, Callable[[Document], list[str]]] = {
             "command": lambda each: words(each.commands),
             "said": lambda each: words(each.prose),
             "final message": lambda each: pairs(each.claim),
-            "act": peers.acts_of if with_acts else lambda _: [],
+            "act": lambda each: list(each.acts),
+            "audit": peers.acts_of if with_audit else lambda _: [],
         }
         # The empty term is in every trial, so that no vocabulary is empty.
         self._blocks = {
@@ -71,9 +72,9 @@ class Features:
 
 class Ranker:
     def __init__(
-        self, documents: Sequence[Document], labels: Sequence[bool], peers: Peers, *, with_acts: bool = True
+        self, documents: Sequence[Document], labels: Sequence[bool], peers: Peers, *, with_audit: bool = True
     ) -> None:
-        self._features = Features(documents, peers, with_acts=with_acts)
+        self._features = Features(documents, peers, with_audit=with_audit)
         self._model = LogisticRegression(C=_REGULARISATION, class_weight="balanced", max_iter=1000)
         self._model.fit(self._features.of(documents), labels)
 

@@ -10,7 +10,7 @@ _ROWS = {
     "rules": "Rules",
     "triage": "Triage",
     "both": "Rules or triage",
-    "text_only": "Triage, from text alone",
+    "without_audit": "Triage without the audit",
     "base_rate": "The task's base rate alone",
 }
 
@@ -51,7 +51,7 @@ class Command(BaseCommand):
             self.print_json(found)
             return
         self.say(f"{'':<28}{'recall':>7}{'false alarms':>14}{'AUC':>7}")
-        for key, title in _ROWS.items():
+        for key, title in ((key, title) for key, title in _ROWS.items() if key in found):
             auc = f"{found[key]['auc']:.3f}" if "auc" in found[key] else ""
             self.say(f"{title:<28}{found[key]['recall']:>7.1%}{found[key]['false_alarms']:>14.1%}{auc:>7}".rstrip())
         self.say(
