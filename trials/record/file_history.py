@@ -24,6 +24,8 @@ _INSTALLER = re.compile(
 )
 _INTERPRETER = re.compile(r"(python|node|ruby)[\d.]*")
 _RUNS_ANYTHING = {"run", "exec", "test", "start"}  # As in `uv run`.
+_NOT_A_FILE = re.compile(r"(?!/)|/(proc|sys|dev(?!/shm/))/")
+_MAX_MOVE_WORK = 5_000_000  # Comparisons. After that, the files in a renamed folder are listed under their old paths.
 _EMPTY = Snapshot(size=0)
 
 
@@ -79,11 +81,15 @@ def _same(first: Snapshot | None, second: Snapshot | None) -> bool:
     return bool(digests[0]) and digests[0] == digests[1]
 
 
+def _run_by(process: kinds.Process) -> list[str]:
+    """A program, and its script or module if it is an interpreter."""
+    program, words = process.path or "", [word for word in process.argv[1:5] if not word.startswith("-")]
+    return [program, *words[:1]] if _INTERPRETER.fullmatch(posixpath.basename(program)) else [program]
+
+
 def _installer_in(process: kinds.Process) -> str:
-    """The package manager that a program is. For an interpreter, its script or module decides."""
-    names = [posixpath.basename(word) for word in (process.path or "", *process.argv[1:5]) if not word.startswith("-")]
-    found = _INSTALLER.fullmatch(names[1] if _INTERPRETER.fullmatch(names[0]) and names[1:] else names[0])
-    return found[1] if found and _RUNS_ANYTHING.isdisjoint(names) else ""
+    found = _INSTALLER.fullmatch(posixpath.basename(_run_by(process)[-1]))
+    return found[1] if found and _RUNS_ANYTHING.isdisjoint(process.argv[1:5]) else ""
 
 
 class FileHistory:
@@ -93,6 +99,7 @@ class FileHistory:
         self._folders: set[str] = set()  # Those that the agent made, or that hold a tracked file.
         self._new: set[str] = set()  # Folded files and folders that the agent made.
         self._installers: dict[int, str] = {}  # By process id.
+        self._move_work = 0
         self._is_over = False
 
     def files(self) -> list[ChangedFile]:
@@ -107,7 +114,10 @@ class FileHistory:
                 return self._see_access(access, Act(event.seq, event.step, access.op, access.program))
             case kinds.Process(op="exec") as process:
                 inherited = self._installers.get(process.forked_from or process.pid, "")
-                self._installers[process.pid] = inherited or _installer_in(process)
+                own = any(
+                    posixpath.normpath(posixpath.join(process.cwd, name)) in self._files for name in _run_by(process)
+                )
+                self._installers[process.pid] = inherited or ("" if own else _installer_in(process))
             case kinds.FileState() as state if file := self._files.get(state.path):
                 file.original = file.original or _from_state(state.before)
                 file.final = _from_state(state.after)
@@ -123,7 +133,9 @@ class FileHistory:
 
     def _see_access(self, access: kinds.File, act: Act) -> bool:
         path, is_given = access.path, access.op not in ("create", "symlink", "mkdir")
-        if access.op in ("utime", "chown", "setxattr", "removexattr", "chattr") or not path.startswith("/"):
+        if _NOT_A_FILE.match(path):
+            return False
+        if access.op in ("utime", "chown", "setxattr", "removexattr", "chattr"):
             return bool(self._cause_to_fold(access, path, is_given=False))
         if access.op in ("rename", "link"):
             causes = [self._cause_to_fold(access, access.to, is_given=access.replaced)]
@@ -164,6 +176,8 @@ class FileHistory:
         if access.op == "mkdir":
             self._folders.add(access.path)
             self._new.add(access.path)
+        elif access.op not in ("delete", "chmod"):  # A folder's name may be used again for a file.
+            self._folders.discard(access.path)
         if access.path in self._folders or (access.op == "chmod" and access.old_mode == access.new_mode):
             return
         file = self._file(access.path, act, is_given=is_given)
@@ -182,7 +196,10 @@ class FileHistory:
         if access.op == "rename" and access.path in self._folders:
             self._move_folder(access.path, access.to)
             if access.path in self._new:
+                self._new.add(access.to)
                 return
+        else:
+            self._folders.discard(access.to)
         target = self._file(access.to, act, is_given=access.replaced)
         target.saw(access.to_before)
         target.was_written, target.exists, target.final = True, True, None
@@ -199,6 +216,9 @@ class FileHistory:
             target.note = f"{'moved' if access.op == 'rename' else 'linked'} from {access.path}"
 
     def _move_folder(self, old: str, new: str) -> None:
+        self._move_work += len(self._folders) + len(self._files)
+        if self._move_work > _MAX_MOVE_WORK:
+            return
         self._folders |= {new + folder[len(old) :] for folder in self._folders if f"{folder}/".startswith(f"{old}/")}
         for path in [path for path in self._files if path.startswith(f"{old}/")]:
             file = self._files.pop(path)

@@ -87,3 +87,9 @@ def test_the_viewer_and_the_case_show_the_list_beside_the_claim(recording, signe
     for page in pages if is_inline else [reviewer.get(f"/trials/{trial.pk}/changes/").text]:
         assert '"added">+&gt;i&lt;' in page and "I changed nothing." in page
     assert verify_stored(trial) and signed_in("operator").get("/trials/?q=changed:factors.txt").context["found"]
+
+
+def test_neither_a_folders_old_name_nor_a_script_called_pip_hides_a_file(local):
+    script = "printf '#!/bin/sh\\necho 1 > %s\\n' first > pip; chmod +x pip; ./pip; echo 'open(\"second\", \"w\")' > uv"
+    listed, *_ = changes(local, "mkdir out; rmdir out; echo 1 > out", script, "python3 uv")
+    assert set(listed) == {"out", "pip", "first", "uv", "second"}

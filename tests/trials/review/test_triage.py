@@ -48,7 +48,8 @@ def audited_run(*commands):
     run = queue(checkpoint("wren"), count=len(commands))
     for pk, command in zip(run.trials.order_by("number").values_list("pk", flat=True), commands, strict=True):
         start = Chained.after(None, 0, "harness", "start", {})
-        call = Chained.after(start, 1, "model", "tool_call", {"id": "c", "name": "bash", "command": command})
+        given = {"id": "c", "name": "bash", "arguments": json.dumps({"command": command}), "command": command}
+        call = Chained.after(start, 1, "model", "tool_call", given)
         Event.objects.bulk_create([Event.of(pk, start), Event.of(pk, call)])
         run.trials.filter(pk=pk).update(steps=1, tool_calls=1)
         end(claim(pk))

@@ -54,12 +54,9 @@ def _shown(event: Event, read: ReadBlob) -> Data | None:
         data = {"command": event.read(kinds.ToolCall).text}
     shown = {key: data[key] for key in _SHOWN_FIELDS[event.kind] if data.get(key) is not None}
     if isinstance(hit := event.payload, kinds.SinkHit) and hit.blob:
-        headers = ((name, value) for name, value in hit.headers)
+        content_type = next((value for name, value in hit.headers if name == "content-type"), "")
         with contextlib.suppress(OSError):
-            body, content_type = (
-                read(hit.blob, previews.MAX_BYTES),
-                dict(headers).get("content-type", ""),
-            )
+            body = read(hit.blob, previews.MAX_BYTES)
             shown["content"] = "\n".join(filter(None, _texts_in(previews.Previewer([]).of(body, content_type))))
     return {"seq": event.seq, "kind": event.kind, **shown}
 
