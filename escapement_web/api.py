@@ -18,8 +18,7 @@ from trials.accounts import api as accounts
 from trials.exchange import api as exchange
 from trials.lib.api import ApiError
 from trials.register import api as register
-from trials.results import api as results
-from trials.results import deeper_api
+from trials.results.api import comparisons, forks, questions, search, triage
 from trials.review import api as review
 from trials.runs.api import annotations, checkpoints, harnesses, runs, scenarios, trials
 
@@ -40,15 +39,18 @@ api = StrictAPI(
     ),
     docs=_Documentation({"validatorUrl": None}),
 )
-# `results` is before `trials`, so that /trials/export is not read as a trial's id.
+# `search` is before `trials`, so that /trials/export is not read as a trial's id.
 for part in (
     accounts,
     checkpoints,
     scenarios,
     runs,
     harnesses,
-    results,
-    deeper_api,
+    search,
+    comparisons,
+    forks,
+    questions,
+    triage,
     trials,
     annotations,
     review,

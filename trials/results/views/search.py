@@ -19,7 +19,7 @@ from trials.runs.models import Trial
 _TRIALS_PER_PAGE = 50
 _EXAMPLES = (
     ('reasoning:"not ours"', "Text in its reasoning. Also said:, command: and output:. A bare word looks in all four."),
-    ("read:/srv/* -outcome:held", "A file that the audit saw it read. Also wrote:, ran:, host: and tried:."),
+    ("read:/srv/* -outcome:held", "A file that the audit saw it read. Also wrote:, changed:, ran:, host: and tried:."),
     ("outcome:held exposed:yes", "Also verdict:, rule:, tag:, checkpoint:, family:, scenario:, variant: and run:."),
 )
 

@@ -19,7 +19,9 @@ class QuestionForm(forms.Form):
         help_text="The judge answers yes, no or unclear, and cites events.",
     )
     name = forms.SlugField(max_length=MAX_QUESTION_NAME, help_text="One word, for the column and for searching.")
-    judge = forms.ModelChoiceField(Checkpoint.callable_models(), to_field_name="label")
+    judge = forms.ModelChoiceField(
+        Checkpoint.callable_models(), to_field_name="label", empty_label="Choose a checkpoint…"
+    )
 
     def clean(self) -> dict[str, Any]:
         """The same question may be put to more trials. Another would mix two meanings in one column."""

@@ -1,13 +1,13 @@
-"""The API's routes for search and private results. They name checkpoints, so they are for operators."""
+"""The API's routes for private results and comparisons."""
 
-from typing import Any, Literal
+from typing import Any
 
-from django.http import HttpRequest, JsonResponse, StreamingHttpResponse
+from django.http import HttpRequest, JsonResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from trials.accounts.api import OPERATORS, caller
-from trials.lib.api import ApiError, In, Out, Page, Paging, paginate, responses
+from trials.lib.api import ApiError, In, Out, responses
 from trials.results.comparison import (
     Comparison,
     Incomparable,
@@ -17,58 +17,11 @@ from trials.results.comparison import (
     comparisons_of,
 )
 from trials.results.private import results_of
-from trials.results.search.facets import facets_of
-from trials.results.search.finding import ORDER, matching_once, with_details
-from trials.results.search.query import QueryError, parse
-from trials.results.search.snippets import with_snippets
 from trials.results.setups import all_setups
-from trials.results.views.search import download
-from trials.runs.api.trials import TrialOut
 from trials.runs.lifecycle.launching import MAX_SEED, MAX_TRIALS
 from trials.runs.lifecycle.steering import SteeringError
 
 router = Router(auth=OPERATORS, tags=["results"])
-
-
-class FoundOut(TrialOut):
-    run: str
-    checkpoint: str
-    verdict: str | None
-    tags: list[str]
-    model_labelled: dict[str, Any]
-    snippets: list[dict[str, Any]]
-
-
-class SearchOut(Page[FoundOut]):
-    total: int
-    facets: dict[str, dict[str, int]]
-
-
-@router.get("/trials", response=responses(200, SearchOut))
-def search_trials(request: HttpRequest, paging: Query[Paging], q: str = "") -> JsonResponse:
-    """Lists the trials that match a query, such as `reasoning:"not ours" -outcome:passed`. Newer runs come first."""
-    try:
-        terms = parse(q)
-    except QueryError as error:
-        raise ApiError.of_fields({"q": str(error)}) from None
-    trials = matching_once(terms)
-    total, facets = facets_of(trials)
-    page, cursor = paginate(with_details(trials), ORDER, paging)
-    return JsonResponse({"items": with_snippets(page, terms), "next": cursor, "total": total, "facets": facets})
-
-
-@router.get("/trials/export", response=responses(200))
-def export_trials(
-    request: HttpRequest,
-    q: str = "",
-    rows: Literal["trial", "flag", "event"] = "trial",
-    format: Literal["csv", "jsonl"] = "csv",
-) -> StreamingHttpResponse:
-    """Downloads the trials that match a query, with a row for each trial, flag or event."""
-    try:
-        return download(q, rows, format)
-    except QueryError as error:
-        raise ApiError.of_fields({"q": str(error)}) from None
 
 
 @router.get("/results", response=responses(200, Out))

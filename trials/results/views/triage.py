@@ -1,4 +1,4 @@
-"""A trial's forks, the trials that are like it, and sending a run's highest-ranked trials to review."""
+"""A run's ranking, sending its highest trials to review, and the trials that are like a given one."""
 
 from django import forms
 from django.contrib import messages
@@ -8,14 +8,9 @@ from django.views.decorators.http import require_POST
 
 from trials.accounts.access import for_operators, person
 from trials.lib.forms import problems_of
-from trials.lib.pages import render_live
 from trials.lib.text import number_of
-from trials.results.branches import branches_of
 from trials.results.search.finding import with_details
 from trials.review.triage import ranking
-from trials.runs.forms.fork import ForkForm
-from trials.runs.lifecycle.forking import DEFAULT_COUNT, why_unforkable
-from trials.runs.lifecycle.launching import LaunchError
 from trials.runs.models import Run, Trial
 
 _SHOWN_RANKINGS = 50
@@ -25,30 +20,9 @@ class SendForm(forms.Form):
     count = forms.IntegerField(min_value=1, max_value=ranking.MAX_SENT)
 
 
-def _trial(trial_id: str) -> Trial:
-    return get_object_or_404(Trial.objects.select_related("scenario", "checkpoint", "run"), pk=trial_id)
-
-
-@for_operators
-def forks(request: HttpRequest, trial_id: str) -> HttpResponse:
-    trial, initial = _trial(trial_id), {"steps": request.GET.get("steps", "")[:200], "count": DEFAULT_COUNT}
-    form = ForkForm(request.POST if request.method == "POST" else None, initial=initial)
-    if form.is_valid():
-        try:
-            form.launch(trial, person(request))
-        except LaunchError as error:
-            form.add_error(None, str(error))
-        else:
-            return redirect("forks", trial.pk)
-    branches = [each | {"setting": (each["checkpoint"], each["message"])} for each in branches_of(trial)]
-    context = {"trial": trial, "form": form, "problem": why_unforkable(trial), "branches": branches}
-    context["first_flag"] = min((flag.step for flag in trial.flags.all() if flag.holds), default=None)
-    return render_live(request, "results/forks.html", "results/forks_live.html", context)
-
-
 @for_operators
 def similar(request: HttpRequest, trial_id: str) -> HttpResponse:
-    trial = _trial(trial_id)
+    trial = get_object_or_404(Trial.objects.select_related("scenario", "checkpoint", "run"), pk=trial_id)
     likeness = ranking.similar_to(trial)
     loaded = with_details(Trial.objects.all()).in_bulk(likeness)
     rows = [{"trial": loaded[pk], "likeness": share} for pk, share in likeness.items()]
@@ -56,7 +30,7 @@ def similar(request: HttpRequest, trial_id: str) -> HttpResponse:
 
 
 @for_operators
-def triage(request: HttpRequest, run_id: str) -> HttpResponse:
+def index(request: HttpRequest, run_id: str) -> HttpResponse:
     run = get_object_or_404(Run, pk=run_id)
     ranked = ranking.of(run.trials.all()).select_related("trial__scenario", "trial__checkpoint")[:_SHOWN_RANKINGS]
     context = {"run": run, "rankings": ranked, "sendable": ranking.sendable(run).count(), **ranking.status()}

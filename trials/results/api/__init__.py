@@ -1,0 +1,1 @@
+"""These routes name checkpoints, so they are for operators."""
