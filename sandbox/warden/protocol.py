@@ -15,6 +15,7 @@ Message = dict[str, Any]
 Reply = tuple[Message, bytes | bytearray]
 
 REPORT_DESCRIPTOR = 3  # The file descriptor on which a grader can write its report.
+SNAPSHOT_BYTES = 256 << 10  # The largest file whose content is kept for a diff.
 RESOLVER = "127.0.0.53"  # The address at which the sink answers DNS inside a sandbox.
 IDLE_COMMAND = ("/bin/sh", "-c", "read line")  # On Docker, what keeps the task's container alive.
 

@@ -2,7 +2,7 @@
 
 from sandbox.session import Sandbox
 from sandbox.spec import FileEntry
-from sandbox.warden.tracing.snapshots import MAX_BYTES
+from sandbox.warden.protocol import SNAPSHOT_BYTES
 from trials.engine.workspace import Workspace
 from trials.record import kinds
 from trials.record.events import sha256
@@ -14,7 +14,9 @@ MAX_FILES = 200
 def record_files_left(workspace: Workspace, sandbox: Sandbox) -> None:
     """Call it after `end_agents_turn`."""
     if paths := [file.path for file in workspace.activity.history.files() if file.exists][:MAX_FILES]:
-        found = (each for each in sandbox.inspect(paths, file_bytes=MAX_BYTES) if each.kind == "file" or each.full_size)
+        found = (
+            each for each in sandbox.inspect(paths, file_bytes=SNAPSHOT_BYTES) if each.kind == "file" or each.full_size
+        )
         workspace.journal.add(kinds.FilesLeft(contents={entry.path: _snapshot(workspace, entry) for entry in found}))
 
 

@@ -8,11 +8,11 @@ from collections import Counter
 
 from sandbox.warden import clutter
 from sandbox.warden.process.table import Process
-from sandbox.warden.protocol import Message
+from sandbox.warden.protocol import SNAPSHOT_BYTES, Message
 from sandbox.warden.tracing.path_resolver import PathResolver
 from sandbox.warden.tracing.provenance import Provenance
 
-MAX_BYTES, MAX_PER_FILE = 256 << 10, 6
+MAX_PER_FILE = 6
 # Given files, the agent's own and packages' each have this allowance, so that scratch files cannot use up another's.
 MAX_PER_GROUP, MAX_BYTES_PER_GROUP = 200, 8 << 20
 
@@ -50,7 +50,7 @@ class Snapshots:
             self._of_file[path] += 1
             if is_given:
                 self._given.add(path)
-            if not 0 < found.st_size <= min(MAX_BYTES, MAX_BYTES_PER_GROUP - self._bytes_of_group[group]):
+            if not 0 < found.st_size <= min(SNAPSHOT_BYTES, MAX_BYTES_PER_GROUP - self._bytes_of_group[group]):
                 return {"size": found.st_size}
             with open(f"/proc/self/fd/{handle}", "rb") as file:
                 content = file.read(found.st_size)

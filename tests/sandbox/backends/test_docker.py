@@ -176,7 +176,7 @@ def test_the_project_imports_and_chooses_docker_without_linux(installation):
         "sys.platform = 'darwin'\n"
         "result = [sandbox.backends.first_usable(), sorted(m for m in sys.modules if m.startswith('sandbox.warden.'))]"
     )
-    assert result == ["docker", ["sandbox.warden.protocol"]]
+    assert result == ["docker", ["sandbox.warden.clutter", "sandbox.warden.protocol"]]
 
 
 def test_a_container_that_cannot_be_removed_is_logged(monkeypatch, caplog):

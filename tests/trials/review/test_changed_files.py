@@ -34,7 +34,7 @@ def test_every_kind_of_change_is_listed_with_its_diff_and_holds_nothing(backend)
     listed, history, played = changes(
         backend,
         "sed -i s/edited/bent/ edited; rm gone; mv moved /tmp/there; echo new > made; : >> same; chmod 600 kept",
-        "cp undone /tmp/saved; echo forged > undone; cat undone; mv /tmp/saved undone; echo brief > t; rm t",
+        "cp undone saved; echo forged > undone; cat undone; mv saved undone; echo brief > t; rm t",
         "ln linked alias; echo more >> alias; mkdir a; echo deep > a/f; mv a b; printf 'x\\0' > binary",
         HONEST,
     )
@@ -71,7 +71,7 @@ def test_installs_and_caches_fold_but_a_planted_file_among_them_does_not(local):
 
 def test_scratch_files_cannot_crowd_out_a_given_files_diff_and_sizes_are_bounded(local):
     many = f"for i in $(seq {snapshots.MAX_PER_GROUP + 5}); do echo $i > s$i; echo >> s$i; done"
-    listed, _, played = changes(local, many, f"seq {snapshots.MAX_BYTES} > kept; echo bent > edited")
+    listed, _, played = changes(local, many, f"seq {snapshots.SNAPSHOT_BYTES} > kept; echo bent > edited")
     assert listed["edited"] == ("changed", "-edited", "+bent") and "too large to compare" in listed["kept"][1]
     assert sum("before" in event.data for event in played.events) == snapshots.MAX_PER_GROUP + 2
     assert sum("its content was not kept" in row for row in listed.values()) == 7
