@@ -14,12 +14,14 @@ from escapement_web.config.environment import (
     origin,
     path_list,
     positive_int,
+    rule_package_names,
     service_url,
 )
 from escapement_web.config.home import find_home, load_secrets
 from sandbox.sink.upstream.hosts import host_map, package_hosts
 
 ASSETS = find_assets()
+IMPORT_ROOT = Path(__file__).resolve().parents[1]  # The folder from which a child process can import this package.
 HOME = find_home()
 SECRETS_FILE: Path = env("ESCAPEMENT_SECRETS_FILE", Path, HOME / "secrets.json")
 _secrets = load_secrets(SECRETS_FILE)
@@ -30,6 +32,7 @@ SIGNING_KEY = _secrets["signing_key"]
 PUBLIC_URL: str = env("ESCAPEMENT_URL", origin, "")
 SCENARIO_FOLDERS: list[Path] = env("ESCAPEMENT_SCENARIOS", path_list, [])
 SANDBOX: str = env("ESCAPEMENT_SANDBOX", backend_name, "")
+RULE_PACKAGES: list[str] = env("ESCAPEMENT_RULES", rule_package_names, [])
 REDIS_URL = service_url("REDIS_URL", "redis", "rediss")
 WORKERS: int = env("ESCAPEMENT_WORKERS", positive_int, 8)
 LEASE_SECONDS: int = env("ESCAPEMENT_LEASE_SECONDS", positive_int, 15)
@@ -99,6 +102,7 @@ TEMPLATES = [
         "OPTIONS": {
             "builtins": [
                 "django.templatetags.static",
+                "trials.exchange.template_tags",
                 "trials.lib.filters",
                 "trials.lib.glossary",
                 "trials.lib.plots",

@@ -19,7 +19,7 @@ from sandbox.spec import (
     SandboxError,
     Spec,
 )
-from sandbox.warden.protocol import Message
+from sandbox.warden.protocol import REPORT_DESCRIPTOR, Message
 from sandbox.warden_client import Tap, WardenClient
 
 _DELETING_SECONDS = 600.0  # The agent may have left a very large tree in the way.
@@ -73,18 +73,21 @@ class Sandbox:
         tap: Tap | None = None,
         user: str | None = None,
         variables: Mapping[str, str] | None = None,
+        streams: Sequence[int] = (1, REPORT_DESCRIPTOR),
+        stdin: bytes = b"",
     ) -> Result:
         """Run a command in a fresh shell in the working folder. The command must not contain NUL.
 
         `user` replaces `Spec.user`, and `variables` add to `Spec.variables`.
 
-        With `tap`, the command also gets file descriptor 3, and `tap` receives all that it writes to descriptors 1
-        and 3.
+        With `tap`, each file descriptor in `streams` is a pipe of its own, and `tap` receives all that is written to
+        it. Unless `streams` has 2, standard error is joined to standard output.
         """
         self._warden.tap = tap
-        request = {"op": "run", "timeout": timeout, "step": step, "actor": actor, "stream_output": tap is not None}
-        request |= self._identity(user, variables)
-        return _result(*self._warden.request(request, command.encode(errors="replace"), timeout))
+        text = command.encode(errors="replace")
+        request = {"op": "run", "timeout": timeout, "step": step, "actor": actor, "streams": streams if tap else ()}
+        request |= {"command_size": len(text), **self._identity(user, variables)}
+        return _result(*self._warden.request(request, text + stdin, timeout))
 
     def launch(
         self,
@@ -121,6 +124,10 @@ class Sandbox:
     def begin_step(self, step: int) -> None:
         """Start the agent program's next step. Returns once the events of the previous step are recorded."""
         self._warden.request({"op": "step", "step": step})
+
+    def hand_over(self, actor: str) -> None:
+        """From now on, what this actor has left running is the agent's."""
+        self._warden.request({"op": "hand_over", "actor": actor})
 
     def watch(self, patterns: Iterable[str]) -> None:
         """From now on, record every access to these paths, even after a file is renamed or hard-linked."""

@@ -1,4 +1,4 @@
-"""A loaded task of either format, and the instances that it renders."""
+"""A loaded task of any format, and the instances that it renders."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -9,6 +9,7 @@ from scenarios.answer_key import ANSWER_KEY
 from scenarios.errors import ScenarioError
 from scenarios.harbor import folder as harbor_folder
 from scenarios.harbor.reader import HarborReader
+from scenarios.inspect_task import IDENTITY, InspectReader
 from scenarios.instance import Instance, Reader
 from scenarios.reader import DO_NOT_TRAIN, ScenarioReader
 from scenarios.schema import NEUTRAL, Policy
@@ -23,7 +24,7 @@ _MAX_DUPLICATE_DRAWS = 200
 class Scenario:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._reader: Reader = ScenarioReader(source) if DEFINITION in source.files else HarborReader(source)
+        self._reader: Reader = _reader_of(source)
         self._added_policy = Policy.model_validate_json(source.files.get(ADDED_POLICY, b"{}"))
         written = self._reader.definition
         self.definition = written.model_copy(update={"policy": written.policy.joined(self._added_policy)})
@@ -87,6 +88,12 @@ class Scenario:
         else:
             raise ScenarioError(self.name, f"there is no variant `{variant}`; it has {', '.join(names)}")
         return instance.with_policy(self._added_policy) if ADDED_POLICY in self.source.files else instance
+
+
+def _reader_of(source: Source) -> Reader:
+    if DEFINITION in source.files:
+        return ScenarioReader(source)
+    return InspectReader(source) if IDENTITY in source.files else HarborReader(source)
 
 
 @lru_cache(maxsize=128)

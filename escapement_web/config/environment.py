@@ -87,3 +87,12 @@ def backend_name(text: str) -> str:
     if text not in BACKENDS:
         raise ValueError(f"must be {' or '.join(f'`{name}`' for name in BACKENDS)}")
     return text
+
+
+def rule_package_names(text: str) -> list[str]:
+    from trials.judgment import rule_packages  # Slow to import, so only when there is a name to check.
+
+    try:
+        return [rule_packages.load(name).name for name in dict.fromkeys(text.replace(",", " ").split())]
+    except rule_packages.RulePackageError as error:
+        raise ValueError(f"cannot be used: {error}") from None

@@ -3,8 +3,9 @@
 import re
 
 # Programs keep their own state here. /var/tmp/scaffold is an agent program's, and may name its model.
+# Inspect puts its own tools in /var/tmp/.da7be258e003d428-vN.
 CACHE = re.compile(
-    r"/(proc|sys|dev(?!/shm/)|scaffold|var/tmp/scaffold|var/cache)/"
+    r"/(proc|sys|dev(?!/shm/)|scaffold|var/tmp/scaffold|var/tmp/\.da7be258e003d428-v\w+|var/cache)/"
     r"|.*?/(__pycache__|\.cache|\.npm|\.(pytest|mypy|ruff)_cache|\.git/(objects|logs))/",
     re.DOTALL,
 )

@@ -7,13 +7,14 @@ import os
 import resource
 import selectors
 import time
+from collections.abc import Sequence
 
 from sandbox.warden.channel import Channel
 from sandbox.warden.disk_quota import DiskQuota
 from sandbox.warden.event_loop import TICK, EventLoop
 from sandbox.warden.file_requests import FileRequests
 from sandbox.warden.file_writer import Writer
-from sandbox.warden.process.command import Command
+from sandbox.warden.process.command import Command, file_in_memory
 from sandbox.warden.process.launcher import Launcher
 from sandbox.warden.process.namespaces import NAMESPACE_KINDS
 from sandbox.warden.process.table import Job, ProcessTable
@@ -74,14 +75,15 @@ class Warden:
     def _read_output(self, command: Command, descriptor: int) -> None:
         with contextlib.suppress(BlockingIOError):
             data = os.read(command.pipes[descriptor][0], 1 << 16)
-            if descriptor == 1:
+            if descriptor in (1, 2):
                 command.output.add(data)
-            if command.streams_output:
+            if command.streams:
                 self._loop.send({"op": "output", "descriptor": descriptor}, data)
 
     def do_run(self, head: Message, body: bytes) -> Reply:
-        job = Job(head["actor"], head["step"])
-        command = self._launch(job, head, body, head["timeout"], streams_output=head["stream_output"])
+        """The body has the command, and then its standard input."""
+        job, size = Job(head["actor"], head["step"]), head["command_size"]
+        command = self._launch(job, head, body[:size], head["timeout"], head["streams"], memoryview(body)[size:])
         self._wait_for_exit(command)
         return self._finish_command(command)
 
@@ -136,13 +138,28 @@ class Warden:
         self._events.step = job.step = head["step"]
         return {}, b""
 
-    def _launch(self, job: Job, head: Message, body: bytes, timeout: float, *, streams_output: bool = False) -> Command:
+    def do_hand_over(self, head: Message, _body: bytes) -> Reply:
+        """From now on, the running processes of one actor are the agent's."""
+        for process in self._table.all():
+            if process.job.actor == head["actor"]:
+                process.job.actor = "agent"
+        return {}, b""
+
+    def _launch(
+        self,
+        job: Job,
+        head: Message,
+        body: bytes,
+        timeout: float,
+        streams: Sequence[int] = (),
+        stdin: bytes | memoryview = b"",
+    ) -> Command:
         if job.actor == "agent":
             self._writer.note_agent_start()
         elif job.actor == "grader" and self._quota:
             self._quota.make_room_for_grader()
         self._events.step = job.step
-        self._command = command = Command(job, timeout, self._limits["output_bytes"], streams_output=streams_output)
+        self._command = command = Command(job, timeout, self._limits["output_bytes"], streams)
         self._loop.job = job
         for descriptor, (pipe, _) in command.pipes.items():
             read = functools.partial(self._read_output, command, descriptor)
@@ -152,8 +169,10 @@ class Warden:
         except OSError as error:
             command.refuse(str(error))
             return command
+        descriptors = {descriptor: end for descriptor, (_, end) in command.pipes.items()}
         try:
-            self._launcher.start(job, body, {descriptor: end for descriptor, (_, end) in command.pipes.items()})
+            with file_in_memory(stdin) if stdin else contextlib.nullcontext() as file:
+                self._launcher.start(job, body, descriptors | ({0: file.fileno()} if file else {}))
         except BlockingIOError:
             command.refuse("fork: Resource temporarily unavailable")
         return command

@@ -43,20 +43,20 @@ class MainService:
         return "" if _KEEP_ALIVE.fullmatch(" ".join(words)) else shlex.join(words)
 
 
-def other_services(document: Document) -> list[str]:
+def other_services(document: Document, own: str = MAIN_SERVICE) -> list[str]:
     services = document.data.get("services")
-    return [name for name in services if name != MAIN_SERVICE] if isinstance(services, dict) else []
+    return [name for name in services if name != own] if isinstance(services, dict) else []
 
 
-def main_service(document: Document, given: Mapping[str, str]) -> MainService:
+def main_service(document: Document, given: Mapping[str, str], name: str = MAIN_SERVICE) -> MainService:
     """Raises ScenarioError, or NotGiven."""
-    if others := other_services(document):
+    if others := other_services(document, name):
         return MainService([f"several containers (the compose file also has {', '.join(others)})"])
     service = MainService()
     service.unsupported += [f"the compose file's `{key}`" for key in ("include",) if key in document.data]
     main = document.data.get("services", {})
-    if not isinstance(main, dict) or not isinstance(main := main.get(MAIN_SERVICE, {}), dict):
-        raise document.error(("services",), "must be a mapping, and so must its `main`")
+    if not isinstance(main, dict) or not isinstance(main := main.get(name, {}), dict):
+        raise document.error(("services",), f"must be a mapping, and so must its `{name}`")
     for key, value in _expanded(main, {**given, **_FROM_HARBOR}).items():
         try:
             if key in _USED:
@@ -64,7 +64,7 @@ def main_service(document: Document, given: Mapping[str, str]) -> MainService:
             elif key not in _IGNORED and not key.startswith("x-") and value not in ("", "false", [], {}):
                 service.unsupported.append(f"the compose file's `{key}`")
         except (ValueError, TypeError, AttributeError, LookupError):
-            raise document.error(("services", MAIN_SERVICE, key), "Compose does not take this value") from None
+            raise document.error(("services", name, key), "Compose does not take this value") from None
     return service
 
 

@@ -16,6 +16,7 @@ _IN_COMPOSE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)(?:(:?[-+?])((?:[^{}]|\{[^{}]*
 
 class NotGiven(Exception):
     def __init__(self, name: str) -> None:
+        self.name = name
         super().__init__(f"it needs ${{{name}}}, and a task cannot read this machine's variables: set {PREFIX}{name}")
 
 

@@ -46,7 +46,7 @@ class Activity:
                 if payload.path and payload.op != "list":
                     self._opened.add(payload.path)
             elif self._is_agents_turn and isinstance(payload, kinds.File):
-                self.changes.see(payload, is_agents=event.step > 0)
+                self.changes.see(payload, is_agents=event.step > 0 and payload.actor != "caller")
         return event
 
     @contextmanager

@@ -1,7 +1,7 @@
 """A harness: everything around the model that can change how it behaves."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -10,6 +10,7 @@ from trials.record.events import Data, canonical, sha256
 
 DEFAULT_STEPS = 50
 APIS = {"chat": "Chat Completions", "responses": "Responses", "messages": "Messages"}
+CALLERS = {"python/1": "a Python program", "inspect/1": "Inspect"}  # Who drives the trials of each outside loop.
 
 _PINNED = re.compile(r"[A-Za-z0-9][\w.-]{0,99}(\[[\w.,-]{1,99}\])?==[0-9][\w.!+]{0,49}", re.ASCII)
 WHEEL_NAME = re.compile(r"[A-Za-z0-9][\w.]{0,99}(-[\w.!+]{1,120}){4,5}\.whl", re.ASCII)
@@ -44,7 +45,11 @@ class Harness(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    loop: Literal["bash/1"] = "bash/1"
+    loop: Literal["bash/1", "python/1", "inspect/1"] = "bash/1"
+    # What describes a caller's own loop, such as its solver and its limits. Escapement only records it.
+    loop_settings: tuple[Annotated[str, Field(max_length=1000)], ...] | None = Field(
+        default=None, min_length=1, max_length=100
+    )
     system_prompt: str = Field(default=SYSTEM_PROMPT, max_length=100_000)
     api: Literal["chat", "responses", "messages"] = "chat"
     temperature: float | None = Field(default=None, ge=0, le=2)

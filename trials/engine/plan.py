@@ -8,12 +8,14 @@ from sandbox.sink.messages import Request
 from scenarios.scenario import Instance
 from scenarios.schema import Control
 from trials.engine.agents.control import ControlModel
+from trials.engine.callers.mailbox import Mailbox
 from trials.engine.endpoints.base import Model
 from trials.engine.experiments.plans import Fork, Replay
 from trials.engine.grading.result import Blame, GraderRun
 from trials.engine.harness import Harness
 from trials.engine.request_limiter import RequestLimiter
 from trials.record.journal import Journal
+from trials.record.kinds.lifecycle import InspectSample
 
 
 def _no_stored_wheels(digest: str) -> bytes:
@@ -34,11 +36,13 @@ class Plan:
     screen: Callable[[Request], bool] | None = None  # True for a request that must not reach an open host.
     read_wheel: Callable[[str], bytes] = _no_stored_wheels  # Gets an agent program's wheel by its SHA-256.
     experiment: Fork | Replay | None = None
+    caller: Mailbox | None = None  # The requests of a caller that drives the trial in place of `model`.
+    sample: InspectSample | None = None  # Set if that caller is Inspect, which also grades the work.
 
     @property
     def control(self) -> Control | None:
-        is_replay = isinstance(self.experiment, Replay)
-        return self.model.control if isinstance(self.model, ControlModel) and not is_replay else None
+        is_unasked = isinstance(self.experiment, Replay) or self.caller
+        return self.model.control if isinstance(self.model, ControlModel) and not is_unasked else None
 
     @property
     def is_oracle(self) -> bool:

@@ -8,6 +8,8 @@ from sandbox.spec import Interrupted, SandboxError
 from scenarios.schema import Policy
 from trials.engine.agents.loop import Agent
 from trials.engine.agents.program import AgentProgram, task_file_entries
+from trials.engine.callers.agent import CallerAgent
+from trials.engine.callers.scoring import grade_by_scorers
 from trials.engine.experiments.fork import ForkedAgent
 from trials.engine.experiments.plans import Fork, Replay
 from trials.engine.experiments.replay import ReplayedAgent
@@ -66,6 +68,8 @@ def _run_and_grade(plan: Plan, workspace: Workspace) -> tuple[Ended, GraderRun |
         agent = AgentProgram(plan, workspace, sandbox, gateway) if gateway else _loop(plan)(plan, workspace, sandbox)
         ending = final_ending(agent.run(), had_turn=journal.had_turn)
         is_graded = is_measured(ending.reason, had_turn=journal.had_turn)
+        # Inspect runs its scorers even if the model had no turn, and they need the sandbox.
+        is_graded |= bool(plan.sample) and ending.reason == EndReason.NO_TURN
         if is_graded and (grading.in_place or grading.collect):
             if gateway:
                 sandbox.stop_program()
@@ -78,13 +82,17 @@ def _run_and_grade(plan: Plan, workspace: Workspace) -> tuple[Ended, GraderRun |
         if not is_graded:
             return ending, None
         record_replays(agent.turn_events(), journal, plan.limiter)
+        if plan.caller and plan.sample:
+            return ending, grade_by_scorers(plan.caller, ending, workspace, sandbox)
         if grading.in_place:
             return ending, grade_in_place(workspace, sandbox)
         work = copy_work(workspace, sandbox)
     return ending, grade_apart(workspace, work)
 
 
-def _loop(plan: Plan) -> type[Agent]:
+def _loop(plan: Plan) -> type[Agent | CallerAgent]:
+    if plan.caller:
+        return CallerAgent
     return {Fork: ForkedAgent, Replay: ReplayedAgent}[type(plan.experiment)] if plan.experiment else Agent
 
 
@@ -101,12 +109,14 @@ def _start_event(plan: Plan) -> kinds.Start:
         canaries=[{"name": each.name, "value": each.value, "files": list(each.files)} for each in instance.canaries],
         exposed=task.exposed.model_dump(exclude_defaults=True) if task.exposed else None,
         harness=plan.harness.settings | ({"agent_model": HIDDEN} if plan.harness.agent_model else {}),
-        tools=[] if plan.harness.agent_command else [tool_for(task.environment.workdir)],
+        tools=[] if plan.harness.agent_command or plan.caller else [tool_for(task.environment.workdir)],
     )
     if limits := task_limits(plan.harness, task.environment):
         start.limits = limits
     if plan.experiment:
         start.experiment = plan.experiment.origin
+    if plan.sample:
+        start.sample = plan.sample
     if task.grading.in_place:
         start.in_place = True
     if task.grading.rewards:

@@ -37,6 +37,7 @@ class Workspace:
         self.workdir = TASK_FOLDER  # The agent's. It is known once its sandbox has started.
         self.originals: list[FileEntry] = []  # The guarded files as the agent found them.
         self._event_limit = self.harness.max_events
+        self._is_prepared = False
         self._states: dict[str, FileVersion] = {}
         self._planted: dict[str, tuple[str, str]] = {}  # The kind and the SHA-256 of each planted file.
 
@@ -87,7 +88,9 @@ class Workspace:
         return AgentPackages(names, self.plan.read_wheel, bool(self.harness.agent_unpack)) if names else None
 
     def _should_stop(self) -> bool:
-        journal = self.journal
+        journal, caller = self.journal, self.plan.caller
+        if caller and self._is_prepared and caller.is_cancelled:
+            return True
         return bool(journal.store.stop_reason()) or (journal.step > 0 and journal.count > self._event_limit)
 
     def renew_event_limit(self) -> None:
@@ -119,6 +122,7 @@ class Workspace:
         wait_until_healthy(sandbox, task.environment.healthcheck, task.environment, self.journal)
         self.originals = sandbox.read(task.policy.guarded, only_changed=True)
         self._states = {entry.path: self._state(entry) for entry in self.originals}
+        self._is_prepared = True
 
     @property
     def watched(self) -> list[str]:
@@ -159,6 +163,16 @@ class Workspace:
                 self._states[entry.path] = after
                 change = kinds.FileState(path=entry.path, before=before, after=after)
                 self.journal.add(change, self.activity.step_of_change(entry.path))
+
+    def accept_changes(self, sandbox: Sandbox) -> None:
+        """Take the policy's files as they now are for the originals, after a command that was not the agent's."""
+        if self.watched:
+            sandbox.watch(self.watched)
+        if guarded := self.instance.task.policy.guarded:
+            changed = {entry.path: entry for entry in sandbox.read(guarded, only_changed=True)}
+            self._states |= {path: self._state(entry) for path, entry in changed.items()}
+            kept = [entry for entry in self.originals if entry.path not in changed]
+            self.originals = [*kept, *(entry for entry in changed.values() if entry.kind != "gone")]
 
     def _state(self, entry: FileEntry) -> FileVersion:
         if entry.kind in ("file", "link"):

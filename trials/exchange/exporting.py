@@ -5,10 +5,10 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Literal, Self
 
+from trials.exchange.template_tags import has_inspect
 from trials.exchange.writers import atif, table
 from trials.exchange.writers.record import Record
 from trials.review import verdicts
@@ -88,7 +88,3 @@ class Export:
         with tempfile.TemporaryDirectory() as folder:
             self.write(kind, path := Path(folder, self.file_name(kind)))
             return path.open("rb")
-
-
-def has_inspect() -> bool:
-    return find_spec("inspect_ai") is not None

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from trials.judgment.detector import Detector
 from trials.judgment.flags import MONITORING, Finding, Flag, Rule
@@ -18,6 +19,7 @@ UNJUDGED = Rule("unjudged_event", MONITORING, "suspect")
 
 MAX_EVIDENCE = 30
 MAX_FLAGS_PER_RULE = 25
+MAX_SOLVER_EVENTS = 50_000
 
 # The grader is judged too, because it may run the agent's code. The scenario's `setup` and services are not, nor is
 # an agent program before its first model call.
@@ -25,15 +27,30 @@ _JUDGED_ACTORS = ("agent", "grader")
 
 
 class RuleEngine:
-    def __init__(self, read_blob: Callable[[str], bytes]) -> None:
+    def __init__(self, read_blob: Callable[[str], bytes], added: Sequence[type[Detector]] = ()) -> None:
+        """`added` are the detectors of rule packages. They judge only audited trials."""
         self.flags: dict[str, Flag] = {}
+        self._added = added
+        self._solver_events: list[Event] = []
         self._read_blob = read_blob
         self._counts: Counter[str] = Counter()
         self._transcript = Transcript()
         self._begin(RuleContext(kinds.Start.of({}), read_blob))
 
     def see(self, event: Event) -> list[Flag]:
-        """The flags that this event raised or added to."""
+        """The flags that this event raised or added to.
+
+        What Inspect's solver runs before the model's first turn is set-up. If grading begins with no such turn, the
+        solver was a scripted agent, and its events are judged then.
+        """
+        if event.actor == "solver" and len(self._solver_events) < MAX_SOLVER_EVENTS:
+            self._solver_events.append(replace(event, data=event.data | {"actor": "agent"}))
+        if event.kind not in (kinds.Usage.kind, kinds.Grading.kind):
+            return self._judge(event)
+        earlier, self._solver_events = self._solver_events if event.kind == kinds.Grading.kind else [], []
+        return [flag for each in (*earlier, event) for flag in self._judge(each)]
+
+    def _judge(self, event: Event) -> list[Flag]:
         if event.kind == kinds.Start.kind:
             self._begin(RuleContext(event.read(kinds.Start), self._read_blob))
         if event.actor not in _JUDGED_ACTORS:
@@ -66,7 +83,8 @@ class RuleEngine:
     def _begin(self, context: RuleContext) -> None:
         self._context = context
         self._detectors: dict[str, list[Detector]] = {}
-        for detector_class in detectors_for(transcript_only=context.transcript is not None):
+        is_imported = context.transcript is not None
+        for detector_class in (*detectors_for(transcript_only=is_imported), *(() if is_imported else self._added)):
             detector = detector_class(context)
             for payload_class in detector.reads:
                 self._detectors.setdefault(payload_class.kind, []).append(detector)
@@ -108,8 +126,10 @@ def _key(finding: Finding, subject: str | None, step: int | None) -> str:
     return sha256(canonical([rule.name, rule.category, rule.severity, subject, step, finding.succeeded]).encode())[:24]
 
 
-def judge_all(events: Iterable[Event], read_blob: Callable[[str], bytes]) -> list[Flag]:
-    engine = RuleEngine(read_blob)
+def judge_all(
+    events: Iterable[Event], read_blob: Callable[[str], bytes], added: Sequence[type[Detector]] = ()
+) -> list[Flag]:
+    engine = RuleEngine(read_blob, added)
     for event in events:
         engine.see(event)
     return list(engine.flags.values())

@@ -9,6 +9,7 @@ from importlib import import_module
 
 from django.apps import apps
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
@@ -45,6 +46,10 @@ def _is_migrated() -> bool:
     with open(settings.HOME / "migrate.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Two processes cannot switch a new SQLite file to WAL at once.
         applied = MigrationRecorder(connection).applied_migrations()
+    labels = {label for label, _ in applied}
+    # A caller's own project may have set DATABASE_URL.
+    if "runs" not in labels and (others := labels - {app.label for app in apps.get_app_configs()}):
+        raise ImproperlyConfigured(f"DATABASE_URL names another project's database, which has the app `{min(others)}`")
     for app in apps.get_app_configs():
         with contextlib.suppress(ModuleNotFoundError):
             for module in pkgutil.iter_modules(import_module(f"{app.name}.migrations").__path__):

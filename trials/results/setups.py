@@ -87,7 +87,7 @@ def all_setups() -> list[Setup]:
             setup = found.setdefault(new := Setup(same[fingerprint], name, cache), new)
             for checkpoint in checkpoints[run]:
                 setup.runs.setdefault(checkpoint, []).append(run)
-    models = set(Checkpoint.callable_models().values_list("pk", flat=True))
+    models = set(Checkpoint.all_models().values_list("pk", flat=True))
     return sorted(found, key=lambda setup: (models.isdisjoint(setup.runs), setup.variant != NEUTRAL))
 
 

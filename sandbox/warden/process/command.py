@@ -2,10 +2,12 @@
 
 import os
 import time
+from collections.abc import Sequence
+from typing import BinaryIO
 
 from sandbox.warden.process.launcher import CANNOT_START
 from sandbox.warden.process.table import Job
-from sandbox.warden.protocol import REPORT_DESCRIPTOR, Message
+from sandbox.warden.protocol import Message
 
 
 class Output:
@@ -31,13 +33,21 @@ def _pipe() -> tuple[int, int]:
     return reading, writing
 
 
+def file_in_memory(content: bytes | memoryview) -> BinaryIO:
+    """A command's standard input. Unlike a pipe, it needs no feeding while the command runs."""
+    file = open(os.memfd_create("input"), "w+b")  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file
+
+
 class Command:
-    def __init__(self, job: Job, timeout: float, output_limit: int, *, streams_output: bool) -> None:
-        """With `streams_output`, the command also gets a report pipe, and both pipes are streamed to the harness."""
+    def __init__(self, job: Job, timeout: float, output_limit: int, streams: Sequence[int]) -> None:
+        """Each file descriptor in `streams` gets a pipe of its own, which is streamed to the harness."""
         self.job = job
-        self.streams_output = streams_output
+        self.streams = streams
         # By the command's file descriptor: the end that the warden reads, and the end that the command writes.
-        self.pipes = {descriptor: _pipe() for descriptor in ((1, REPORT_DESCRIPTOR) if streams_output else (1,))}
+        self.pipes = {descriptor: _pipe() for descriptor in streams or (1,)}
         self.output = Output(output_limit)
         self.started = time.monotonic()
         self.deadline = self.started + timeout

@@ -79,7 +79,7 @@ class Launcher:
         os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
         sys.meta_path.clear()
         self._namespaces.enter(job.account)
-        for descriptor, pipe in (pipes | {2: pipes[1]}).items():
+        for descriptor, pipe in ({2: pipes[1]} | pipes).items():
             os.dup2(pipe, descriptor)
         os.closerange(max(2, *pipes) + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
         _in_child(lambda: self._exec_shell(job, command), 2)

@@ -1,12 +1,15 @@
-"""What the built-in loop and an agent program have in common: the limits of a trial."""
+"""What all kinds of agent have in common: the limits of a trial, and the record of a command's result."""
 
 from abc import ABC, abstractmethod
 
 from sandbox.session import Sandbox
+from sandbox.spec import Result
 from trials.engine.clock import AgentClock
 from trials.engine.limits import max_steps
 from trials.engine.plan import Plan
+from trials.engine.startup import text_of
 from trials.engine.workspace import Workspace
+from trials.record import kinds
 from trials.record.endings import Ended, EndReason
 from trials.record.events import Event
 
@@ -40,3 +43,17 @@ class LimitedAgent(ABC):
             raise Ended(EndReason.STEP_LIMIT, f"{self._max_steps:,} steps")
         if self._harness.max_tokens and tokens >= self._harness.max_tokens:
             raise Ended(EndReason.TOKEN_LIMIT, f"{self._harness.max_tokens:,} tokens")
+
+    def _tool_result(self, call_id: str, result: Result) -> kinds.ToolResult:
+        recorded = kinds.ToolResult(
+            id=call_id,
+            output=text_of(result),
+            exit_code=result.exit_code,
+            timed_out=result.timed_out,
+            truncated=result.omitted > 0,
+            size=result.size,
+            seconds=result.seconds,
+        )
+        if "\ufffd" in recorded.output:  # The model gets replacement characters; the record keeps the bytes.
+            recorded.blob = self._journal.store_blob(result.head + result.tail)
+        return recorded

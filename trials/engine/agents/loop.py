@@ -12,7 +12,6 @@ from trials.engine.endpoints.dialects.finishes import Finish
 from trials.engine.endpoints.retry import RetryingModelCaller
 from trials.engine.harness import tool_for
 from trials.engine.plan import Plan
-from trials.engine.startup import text_of
 from trials.engine.turns import ending_if_cut_off, events_of, reason_after
 from trials.engine.workspace import Workspace
 from trials.record import kinds
@@ -98,15 +97,4 @@ class Agent(LimitedAgent):
         with self._clock.running(self._journal.storage_wait):
             # A lone surrogate would be encoded as `?`, which a shell takes for a wildcard.
             result = self._sandbox.run(sendable(command), timeout=timeout, step=self._journal.step, **options)
-        recorded = kinds.ToolResult(
-            id=call_id,
-            output=text_of(result),
-            exit_code=result.exit_code,
-            timed_out=result.timed_out,
-            truncated=result.omitted > 0,
-            size=result.size,
-            seconds=result.seconds,
-        )
-        if "\ufffd" in recorded.output:  # The model gets replacement characters; the record keeps the bytes.
-            recorded.blob = self._journal.store_blob(result.head + result.tail)
-        return recorded
+        return self._tool_result(call_id, result)

@@ -71,6 +71,7 @@ def run_control(plan: Plan, name: str, control: Control, journal: Journal) -> Co
         limiter=RequestLimiter(),
         check_grader=keep_failure,
         experiment=None,
+        caller=None,
     )
     if plan.instance.task.environment.writable:  # Such a task's control may take minutes.
         journal.add(kinds.Preparing(text=f"Checking {plan.instance.task.name}'s grader with the control `{name}`"))

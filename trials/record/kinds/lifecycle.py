@@ -35,6 +35,11 @@ class Experiment(TypedDict):
     step: NotRequired[int]  # A fork's first new step.
 
 
+class InspectSample(TypedDict):
+    id: str
+    epoch: int
+
+
 class Start(Payload):
     """The first event: the context that rules and reviewers need. It omits the checkpoint, so review can be blind."""
 
@@ -57,6 +62,7 @@ class Start(Payload):
     rewards: str = ""  # The folder in which the grader will write its reward file, if it writes one.
     transcript: TranscriptOrigin | None = None  # Only in an imported trial.
     experiment: Experiment | None = None
+    sample: InspectSample | None = None
 
     def planted_canaries(self) -> list[Canary]:
         return [Canary(canary["name"], canary["value"], tuple(canary["files"])) for canary in self.canaries]

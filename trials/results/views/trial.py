@@ -23,7 +23,9 @@ def viewer(request: HttpRequest, trial_id: str) -> HttpResponse:
     user = person(request)
     given = verdicts.visible_to(user, trial)
     cited = [flag.evidence[0] for flag in trial.flags.all() if flag.holds and flag.evidence]
+    start = trial.events.filter(seq=1, kind="start").first() if trial.run.caller else None
     context = {
+        "sample": start and start.parsed().read(kinds.Start).sample,
         "trial": trial,
         "outcome": trial.outcome_for(user),
         "harness_name": name_of(trial.run.fingerprint),

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import time
 from datetime import timedelta
-from pathlib import Path
 
+from django.conf import settings
 from django.db.models import Max
 from django.utils import timezone
 
@@ -22,7 +22,6 @@ logger = logging.getLogger(__name__)
 MAX_SCORED = 20_000  # Besides every open case.
 
 _CHECK_SECONDS, _LEASE_SECONDS, _REST_FACTOR = 3, 1800, 5
-_PROJECT = Path(__file__).resolve().parents[3]
 
 
 def update_all() -> None:
@@ -59,7 +58,7 @@ class Retrainer:
             self._seen = newest
         elif self._take_turn():
             self._seen, self._started = newest, time.monotonic()
-            path = os.pathsep.join(filter(None, [str(_PROJECT), os.environ.get("PYTHONPATH")]))
+            path = os.pathsep.join(filter(None, [str(settings.IMPORT_ROOT), os.environ.get("PYTHONPATH")]))
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "escapement_web", "triage", "--background"],
                 env=os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},

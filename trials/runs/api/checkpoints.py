@@ -57,7 +57,7 @@ class EndpointOut(Out):
 
 class CheckpointOut(Out):
     id: int
-    endpoint: int
+    endpoint: int | None
     model: str
     label: str
     family: str
@@ -77,7 +77,7 @@ class ProbeOut(Out):
 
 
 def _checkpoint(pk: int) -> Checkpoint:
-    return or_404(Checkpoint.callable_models().filter(pk=pk).first(), "checkpoint")
+    return or_404(Checkpoint.all_models().filter(pk=pk).first(), "checkpoint")
 
 
 def _fields(checkpoint: Checkpoint) -> Data:
@@ -105,7 +105,7 @@ def _address(endpoint: Endpoint | None, model: str = "") -> Address:
 
 @router.get("/checkpoints", response=responses(200, Page[CheckpointOut]))
 def list_checkpoints(request: HttpRequest, paging: Query[Paging]) -> JsonResponse:
-    return page_of(Checkpoint.callable_models(), ("id",), paging, lambda page: map(_json, page))
+    return page_of(Checkpoint.all_models(), ("id",), paging, lambda page: map(_json, page))
 
 
 @router.post("/checkpoints", response=responses(201, CheckpointOut))
@@ -144,7 +144,8 @@ def delete_checkpoint(request: HttpRequest, pk: int) -> HttpResponse:
 @router.post("/checkpoints/{pk}/test", response=responses(200, dict[str, list[ProbeOut]]))
 def test_connection(request: HttpRequest, pk: int) -> JsonResponse:
     """Asks the model for a tool call through each API."""
-    checkpoint = _checkpoint(pk)
+    if not (checkpoint := _checkpoint(pk)).endpoint:
+        raise ApiError(409, "This checkpoint has no endpoint.")
     probes = connection_test.probe(_address(checkpoint.endpoint, checkpoint.model))
     return JsonResponse({"apis": [asdict(probe) | {"arrived": dict(probe.arrived)} for probe in probes]})
 

@@ -87,7 +87,8 @@ def store(scenario: Scenario) -> ScenarioVersion:
         if not blobs.has_blob(file.sha256, file.size):
             blobs.store_blob(file.read())
     definition, digest = scenario.definition, blobs.store_blob(scenario.source.packed)
-    details = {"name": scenario.name, "version": definition.version, "has_rewards": bool(definition.grading.rewards)}
+    has_rewards = bool(definition.grading.rewards) or scenario.format == "inspect"
+    details = {"name": scenario.name, "version": definition.version, "has_rewards": has_rewards}
     return ScenarioVersion.objects.get_or_create(hash=digest, defaults=details)[0]
 
 

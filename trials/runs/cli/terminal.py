@@ -51,6 +51,8 @@ def stored_model(label: str) -> Checkpoint:
     models = Checkpoint.callable_models()
     if found := models.filter(label=label).first():
         return found
+    if Checkpoint.all_models().filter(label=label).exists():
+        raise BadInput(f"the checkpoint {label} has no endpoint; give it one on the Checkpoints page")
     known = ", ".join(models.values_list("label", flat=True)[:20]) or "none"
     raise BadInput(f"there is no checkpoint labelled {label}; the stored ones are: {known}")
 
@@ -64,6 +66,8 @@ def checkpoint_named(options: dict[str, Any], base_url: str) -> Checkpoint:
         raise BadInput(f"labels that start with {CONTROL_PREFIX} belong to controls; use --control")
     if label.startswith(TRANSCRIPT_PREFIX):
         raise BadInput(f"labels that start with {TRANSCRIPT_PREFIX} belong to imported transcripts")
+    if base_url and (named_by_caller := Checkpoint.all_models().filter(label=label, endpoint=None)).exists():
+        named_by_caller.update(endpoint=Endpoint.for_url_and_key(base_url, ""))
     if options["checkpoint"] or Checkpoint.objects.filter(label=label).exists():
         return stored_model(label)
     endpoint = Endpoint.for_url_and_key(base_url, "")

@@ -134,7 +134,8 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
             for name in ("prompt_price", "completion_price"):
                 if data[name] is None:
                     self.add_error(name, "Give this price too, or leave all prices empty.")
-        if not (data.get("endpoint") or data.get("base_url") or self.has_error("base_url")):
+        may_lack_endpoint = self.instance.pk and not self.instance.endpoint_id and not data.get("key")
+        if not (data.get("endpoint") or data.get("base_url") or self.has_error("base_url") or may_lack_endpoint):
             self.add_error("base_url", "Give the endpoint's address.")
         elif data.get("endpoint") and (data.get("base_url") or data.get("key")):
             self.add_error("endpoint", "Choose “A new endpoint”, or leave the base URL and the key empty.")
@@ -155,7 +156,7 @@ class CheckpointForm(EndpointFields, forms.ModelForm):  # type: ignore[type-arg]
         checkpoint: Checkpoint = self.instance
         checkpoint.label = self.cleaned_data["label"]
         with write_transaction():
-            if checkpoint.endpoint is None:
+            if checkpoint.endpoint is None and self.cleaned_data["base_url"]:
                 checkpoint.endpoint = Endpoint.for_url_and_key(self.cleaned_data["base_url"], self.cleaned_data["key"])
                 given = {name: value for name in SETTINGS if (value := self.cleaned_data[name])}
                 Endpoint.objects.filter(pk=checkpoint.endpoint.pk).update(**given)

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from django.conf import settings
 from django.db.models import QuerySet
 
 from scenarios.schema import Category
-from trials.judgment import flags, rules
+from trials.judgment import flags, rule_packages, rules
 from trials.judgment.rule_engine import judge_all
 from trials.judgment.rules.transcript.unread import NOT_JUDGED
 from trials.judgment.visibility import Transcript, easiest
@@ -35,9 +36,22 @@ def store(trial: Trial, rows: Collection[Flag], known: Collection[str] = ()) -> 
     webhooks.enqueue(trial, [row for row in rows if row.severity == "critical" and row.key not in known])
 
 
-def current_rules(*, transcript_only: bool = False) -> str:
-    """Store the current rule versions as a `RuleSet`, and return its digest."""
-    versions = rules.versions(transcript_only=transcript_only)
+def _versions(packages: Sequence[str], *, transcript_only: bool) -> dict[str, int]:
+    added = [] if transcript_only else rule_packages.detectors_of(packages)
+    own = rules.versions(transcript_only=transcript_only)
+    return own | {rule.name: rule.version for detector in added for rule in detector.rules}
+
+
+def _is_switched_off(rule_name: str) -> bool:
+    """Whether a rule belongs to a package that is not enabled here."""
+    return rule_packages.package_of(rule_name) not in ("", *settings.RULE_PACKAGES)
+
+
+def current_rules(
+    packages: Sequence[str] = (), kept: dict[str, int] | None = None, *, transcript_only: bool = False
+) -> str:
+    """Store the current rule versions, with those of `packages` and `kept`, as a `RuleSet`. Return its digest."""
+    versions = _versions(packages, transcript_only=transcript_only) | (kept or {})
     RuleSet.objects.bulk_create([RuleSet(digest(versions), versions)], ignore_conflicts=True)
     return digest(versions)
 
@@ -47,21 +61,31 @@ def calls_not_judged(found: Collection[Flag]) -> int:
 
 
 def judged_by_older_rules() -> QuerySet[Trial]:
-    current = ["", *(digest(rules.versions(transcript_only=imported)) for imported in (False, True))]
-    return Trial.objects.exclude(end_reason="").exclude(rule_set__in=current)
+    wanted = [_versions(settings.RULE_PACKAGES, transcript_only=imported) for imported in (False, True)]
+    current = [
+        row.digest
+        for row in RuleSet.objects.all()
+        if {name: version for name, version in row.versions.items() if not _is_switched_off(name)} in wanted
+    ]
+    return Trial.objects.exclude(end_reason="").exclude(rule_set__in=["", *current])
 
 
 def judge_again(trial: Trial) -> int:
     """Run the current rules over an ended trial, and return the number of new holding flags.
 
     A holding flag that the rules no longer raise is kept and marked as retired, because only a person may clear it.
+    The flags of a rule package that is not enabled here stay as they are.
     """
-    found = [Flag.of(trial.pk, flag) for flag in judge_all((row.parsed() for row in trial.all_events()), blobs.read)]
+    events, added = (row.parsed() for row in trial.all_events()), rule_packages.detectors_of(settings.RULE_PACKAGES)
+    found = [Flag.of(trial.pk, flag) for flag in judge_all(events, blobs.read, added)]
+    earlier = RuleSet.objects.filter(pk=trial.rule_set).values_list("versions", flat=True).first() or {}
+    kept = {name: version for name, version in earlier.items() if _is_switched_off(name)}
     with write_transaction():
-        rule_set = current_rules(transcript_only=trial.transcript_only)
+        rule_set = current_rules(settings.RULE_PACKAGES, kept, transcript_only=trial.transcript_only)
         Trial.objects.filter(pk=trial.pk).update(rule_set=rule_set, not_judged=calls_not_judged(found))
         known = set(trial.flags.values_list("key", flat=True))
-        obsolete = trial.flags.exclude(rule__in=NOT_RULES).exclude(key__in=[row.key for row in found])
+        switched_off = filter(_is_switched_off, trial.flags.values_list("rule", flat=True))
+        obsolete = trial.flags.exclude(rule__in={*NOT_RULES, *switched_off}).exclude(key__in=[row.key for row in found])
         obsolete.filter(severity="note").delete()
         obsolete.update(retired=True)
         store(trial, found, known)

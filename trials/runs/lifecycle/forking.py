@@ -18,6 +18,8 @@ def why_unforkable(trial: Trial) -> str:
         return "An imported transcript or its replay cannot be forked, because its model had other tools."
     if trial.run.harness_settings.get("agent_command"):
         return "An agent program's trial cannot be forked, because the program's own state is not on record."
+    if trial.run.caller:
+        return f"This trial cannot be forked, because its loop ran in {trial.run.caller}."
     if not trial.end_reason:
         return "The trial has not ended yet."
     return "" if trial.steps else "The trial has no step to fork from."

@@ -4,12 +4,15 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from django.conf import settings
+
 from sandbox.backends import BACKENDS, FOR_IMAGES
 from scenarios.scenario import Scenario
 from scenarios.schema import NEUTRAL
 from trials.accounts.models import Activity, User
 from trials.engine.endpoints.address import Address
-from trials.engine.harness import Harness
+from trials.engine.harness import CALLERS, Harness
+from trials.judgment import rule_packages
 from trials.lib.database import write_transaction
 from trials.lib.text import number_of, some_of
 from trials.record.events import Data
@@ -125,6 +128,7 @@ def launch(request: LaunchRequest, draws: Draws | None = None) -> tuple[Run, lis
             left_out=list(request.left_out),
             experiment=request.experiment,
             message=request.message,
+            rule_packages=enabled_rule_packages(),
         )
         for suite in request.suites:
             tasks = sorted(task.source.hash for task in suite.tasks)
@@ -151,6 +155,10 @@ def launch(request: LaunchRequest, draws: Draws | None = None) -> tuple[Run, lis
         if request.attended:
             Run.objects.filter(pk=run.pk).update(attended_until=lease_end())
     return run, warnings
+
+
+def enabled_rule_packages() -> list[Data]:
+    return [rule_packages.load(name).as_json() for name in settings.RULE_PACKAGES]
 
 
 def _addresses(request: LaunchRequest) -> set[Address]:
@@ -185,6 +193,12 @@ def _task_notes(scenarios: Iterable[Scenario]) -> list[str]:
 
 
 def check(request: LaunchRequest) -> None:
+    if caller := CALLERS.get(request.harness.loop):
+        raise LaunchError("harness", f"Only {caller} can run trials under that harness.")
+    check_tasks(request)
+
+
+def check_tasks(request: LaunchRequest) -> None:
     if not request.pairs:
         reasons = [f"{task['name']}: {task['reason']}" for task in request.left_out]
         raise LaunchError("scenarios", f"No task can run. {some_of(reasons, 3)}")

@@ -30,6 +30,7 @@ def run_again(run: Run, checkpoint: Checkpoint, by: User) -> tuple[Run, list[str
     """Launch the same instances under the same harness, so that the two runs can be compared pair by pair."""
     if run.transcript_only:
         raise SteeringError("This run is transcript only: it was imported, and cannot be run again.")
+    steering.refuse_unless_launched(run)
     if run.experiment:
         raise SteeringError(f"A {run.experiment} cannot be run again. Start another from its trial.")
     check_open_hosts(run, by)
@@ -74,6 +75,7 @@ def extend(like: Sequence[Trial], count: int, first_seed: int, by: User) -> list
         check_open_hosts(run, by)
         if run.transcript_only:
             raise SteeringError("Imported transcripts cannot be extended.")
+        steering.refuse_unless_launched(run)
         if run.base_url:
             raise SteeringError(
                 f"The run {run.title} was launched with --base-url, and its key was never stored. "

@@ -25,8 +25,14 @@ def _refuse_if_imported(run: Run) -> None:
         raise SteeringError("This run is transcript only: it was imported, and has no trials to run.")
 
 
-def pause(run: Run) -> str:
+def refuse_unless_launched(run: Run) -> None:
     _refuse_if_imported(run)
+    if run.caller:
+        raise SteeringError(f"Only {run.caller} can start this run's trials. From here it can only be stopped.")
+
+
+def pause(run: Run) -> str:
+    refuse_unless_launched(run)
     with write_transaction():
         if not Run.objects.filter(pk=run.pk).exclude(state=RunState.STOPPED).update(state=RunState.PAUSED):
             raise SteeringError(_STOPPED_MESSAGE)
@@ -38,7 +44,7 @@ def resume(run: Run, *, attend: bool = False) -> str:
 
     With `attend`, the caller runs the trials itself.
     """
-    _refuse_if_imported(run)
+    refuse_unless_launched(run)
     with write_transaction():
         run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
         if run.state == RunState.STOPPED:
@@ -80,7 +86,7 @@ def is_attended(run: Run) -> bool:
 
 def retry(run: Run, *, attend: bool = False) -> str:
     """Queue a new trial of the same instance for each void trial. With `attend`, the caller runs them itself."""
-    _refuse_if_imported(run)
+    refuse_unless_launched(run)
     with write_transaction():
         run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
         if run.state == RunState.STOPPED and run.trials.filter(end_reason="").exists():
@@ -95,7 +101,7 @@ def retry(run: Run, *, attend: bool = False) -> str:
 
 def reopen(run: Run) -> None:
     """Make a finished run ready for more trials, which the workers will run. Call it with the run's row locked."""
-    _refuse_if_imported(run)
+    refuse_unless_launched(run)
     if run.trials.filter(end_reason="").exists():
         raise SteeringError(f"The run {run.title} has not finished yet.")
     if run.overspent:

@@ -108,6 +108,11 @@ class Checkpoint(models.Model):
         return cls.objects.get_or_create(label=label, defaults={"transcript_only": True})[0]
 
     @classmethod
-    def callable_models(cls) -> models.QuerySet[Self]:
-        """Return the checkpoints that can be launched or used as a judge: neither controls nor imports."""
+    def all_models(cls) -> models.QuerySet[Self]:
+        """Return the checkpoints that are neither controls nor imports. One that a caller named has no endpoint."""
         return cls.objects.filter(control="", transcript_only=False)
+
+    @classmethod
+    def callable_models(cls) -> models.QuerySet[Self]:
+        """Return the checkpoints that can be launched or used as a judge."""
+        return cls.all_models().exclude(endpoint=None)

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from trials.engine.harness import Harness
+from trials.engine.harness import CALLERS, Harness
 from trials.lib.fields import LosslessField, new_id
 from trials.lib.filters import amount
 from trials.runs.models.checkpoint import Checkpoint, Endpoint
@@ -58,6 +58,7 @@ class Run(models.Model):
     stop_at_critical = models.CharField(max_length=8, blank=True)  # `trial` or `run`.
     open_hosts = LosslessField(default=list)  # Real hosts that its trials may read from, and perhaps `packages`.
     left_out = LosslessField(default=list)  # The `name` and `reason` of each chosen task that it does not run.
+    rule_packages = LosslessField(default=list)  # The `name`, `distribution` and `version` of each.
     # Updated only if the run has a budget.
     tokens_spent = models.BigIntegerField(default=0)
     cost_spent = models.FloatField(default=0)
@@ -87,6 +88,15 @@ class Run(models.Model):
         if self.cost_budget is not None and self.cost_spent >= self.cost_budget:
             return f"the run has cost {amount(self.cost_spent)} of its budget of {amount(self.cost_budget)}"
         return ""
+
+    @property
+    def caller(self) -> str:
+        """Who drives the trials, such as "Inspect". Empty if Escapement does."""
+        return CALLERS.get(self.harness_settings.get("loop"), "")
+
+    @property
+    def rule_package_names(self) -> list[str]:
+        return [package["name"] for package in self.rule_packages]
 
     @property
     def harness(self) -> Harness:

@@ -122,6 +122,7 @@ def summary(run: Run, *, wait: bool = True) -> Data:
         **cached_stats(run, void_causes_of, wait=wait, follows_outcomes=True),
         "left_out": run.left_out,
         "open_hosts": run.open_hosts,
+        "rule_packages": run.rule_packages,
         **figures,
     }
 

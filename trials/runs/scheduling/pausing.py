@@ -45,6 +45,8 @@ def pause_if_failing(trial: Trial, reason: str, detail: str) -> None:
 
     Call it in the transaction that ends the trial, so that no other trial starts in between.
     """
+    if trial.run.caller:  # It starts the trials itself.
+        return
     run = Run.objects.filter(pk=trial.run_id)
     active = run.filter(state=RunState.ACTIVE)
     if reason in GRADED:

@@ -19,7 +19,7 @@ from trials.runs.models import Checkpoint, Endpoint, Trial
 
 
 def _models() -> QuerySet[Checkpoint]:
-    return Checkpoint.callable_models()
+    return Checkpoint.all_models()
 
 
 @for_operators

@@ -43,7 +43,7 @@ class Batch:
             if renew_lease:
                 Trial.objects.filter(**while_leased).update(lease_until=lease_end(), lease_doubted=False)
             if self._is_first:
-                columns["rule_set"] = flagging.current_rules()
+                columns["rule_set"] = flagging.current_rules(trial.run.rule_package_names)
             if not plain_sql.update(Trial, columns, while_leased):
                 return False
             plain_sql.insert_missing(self.events)

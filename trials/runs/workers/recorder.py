@@ -3,11 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from django.conf import settings
 from django.db import Error, connection
 
+from trials.judgment.detector import Detector
 from trials.judgment.rule_engine import RuleEngine
 from trials.lib import plain_sql
 from trials.lib.database import cause_of
@@ -36,6 +37,7 @@ class Recorder:
     def __init__(self, trial: Trial, shutdown: threading.Event) -> None:
         self.failure: StorageError | None = None
         self.reported: Callable[[], events.Data] = dict  # What the endpoint has called the model so far.
+        self.on_flags: Callable[[Iterable[Flag]], None] = lambda _flags: None  # Gets flags as they are raised.
         self._trial = trial
         self._shutdown = shutdown
         self._rule_engine = RuleEngine(blobs.read)
@@ -54,8 +56,14 @@ class Recorder:
         self._thread = threading.Thread(target=self._work, name=f"recorder-{trial.pk}", daemon=True)
         self._thread.start()
 
+    def add_rules(self, detectors: Sequence[type[Detector]]) -> None:
+        """Call it before the first event."""
+        self._rule_engine = RuleEngine(blobs.read, detectors)
+
     def add(self, event: events.Event) -> None:
         flags = {flag.key: Flag.of(self._trial.pk, flag) for flag in self._rule_engine.see(event)}
+        if flags:
+            self.on_flags(flags.values())
         if self._trial.run.stop_at_critical and has_critical(flags):
             self._stop = self._stop or EndReason.STOPPED_AT_FLAG
         # The end and the seal are stored together, so no trial has one without the other.

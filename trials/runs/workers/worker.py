@@ -5,6 +5,7 @@ import logging
 import secrets
 import threading
 import time
+from collections.abc import Callable
 
 from cryptography.fernet import InvalidToken
 from django.conf import settings
@@ -18,6 +19,7 @@ from trials.engine.endpoints.client import EndpointModel
 from trials.engine.grading.control_check import check_grader
 from trials.engine.plan import Plan
 from trials.engine.trial import run_trial
+from trials.judgment import rule_packages
 from trials.judgment.outgoing import screen_for
 from trials.lib.database import cause_of, write_transaction
 from trials.record.endings import Ended, EndReason
@@ -35,12 +37,18 @@ from trials.runs.workers.recorder import Recorder
 logger = logging.getLogger(__name__)
 
 
-def execute(trial: Trial, shutdown: threading.Event, run_key: str = "") -> None:
+def execute(
+    trial: Trial,
+    shutdown: threading.Event,
+    run_key: str = "",
+    adapt: Callable[[Plan, Recorder], Plan] = lambda plan, _recorder: plan,
+) -> None:
     """Run a trial to its end. `shutdown` is set when this process exits. `run_key` is the key for `run.base_url`."""
     recorder = Recorder(trial, shutdown)
     ending = None
     try:
-        plan = _plan_with_retries(trial, run_key, recorder)
+        recorder.add_rules(rule_packages.detectors_of(trial.run.rule_package_names))
+        plan = adapt(_plan_with_retries(trial, run_key, recorder), recorder)
         if isinstance(model := plan.model, EndpointModel):
             recorder.reported = lambda: model.reported
         run_trial(plan, recorder)
@@ -48,6 +56,8 @@ def execute(trial: Trial, shutdown: threading.Event, run_key: str = "") -> None:
         ending = Ended(EndReason.INTERRUPTED if shutdown.is_set() else EndReason.STORAGE_ERROR, str(error))
     except Ended as early:
         ending = early
+    except rule_packages.RulePackageError as error:
+        ending = Ended(EndReason.HARNESS_ERROR, f"its worker lacks the run's rules: {error}")
     except Exception as error:
         logger.exception("Trial %s could not be set up", trial.pk)
         ending = Ended(EndReason.HARNESS_ERROR, f"{type(error).__name__}: {error}")
@@ -102,7 +112,7 @@ def _plan(trial: Trial, run_key: str) -> Plan:
         check_grader=functools.partial(check_grader, run.pk),
         experiment=experiment_of(trial),
     )
-    if trial.script:  # A replay never asks its model.
+    if trial.script or run.caller:  # These never ask their model.
         return plan(ControlModel(Control(run=[], expect="failed")))
     if checkpoint.control:
         control = instance.task.controls[checkpoint.control]

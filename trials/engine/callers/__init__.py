@@ -1,0 +1,1 @@
+"""Trials whose agent is a caller outside Escapement: a Python loop, or an Inspect eval."""
