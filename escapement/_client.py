@@ -1,8 +1,8 @@
 """A client for a server's HTTP API. docs/reference/api.md has each route's arguments and results."""
 
 import json
+import os
 import time
-import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -93,7 +93,7 @@ class Client:
         import urllib3
 
         # With this key, the server launches only one run however often the request is repeated.
-        headers = self._headers | ({"Idempotency-Key": uuid.uuid4().hex} if body else {})
+        headers = self._headers | ({"Idempotency-Key": os.urandom(16).hex()} if body else {})
         content = json.dumps(body).encode() if body else None
         try:
             response = self._pool.request(

@@ -6,8 +6,10 @@ A frame is a JSON head and then a body of bytes. A request's head has its `id`, 
 
 import json
 from dataclasses import dataclass, field
-from multiprocessing.connection import Connection
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 Data = dict[str, Any]
 # `solver` is Inspect's solver: set-up until the model's first turn, and the agent from then on.
@@ -132,11 +134,11 @@ def encode(head: Data) -> bytes:
     return json.dumps(head, allow_nan=False).encode()
 
 
-def send(connection: Connection, head: bytes, body: bytes) -> None:
+def send(connection: "Connection", head: bytes, body: bytes) -> None:
     connection.send_bytes(head)
     connection.send_bytes(body)
 
 
-def receive(connection: Connection) -> tuple[Data, bytes]:
+def receive(connection: "Connection") -> tuple[Data, bytes]:
     """Raises EOFError or OSError once the other process has gone."""
     return json.loads(connection.recv_bytes()), connection.recv_bytes()

@@ -1,14 +1,15 @@
 """One trial's requests to the helper process. `audit` and the Inspect sandbox are both built on this."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from escapement._errors import Error, TrialEnded
-from escapement._helper import Reply, helper
 from escapement._messages import MAX_BYTES, Cancel, Close, Data, Message
 from escapement._records import Flag, Result
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 
@@ -17,7 +18,7 @@ T = TypeVar("T")
 class Pending(Generic[T]):
     """A request that has been sent. If the wait for it is interrupted, its command is killed."""
 
-    reply: Future[Reply]
+    reply: "Future[tuple[Data, bytes]]"
     parse: Callable[[Data, bytes], T]
     cancel: Callable[[], object]
     session: "Session"
@@ -58,6 +59,8 @@ def _as_it_is(value: Data, _body: bytes) -> Data:
 
 class Session:
     def __init__(self) -> None:
+        from escapement._helper import helper  # Slow to import.
+
         self.result: Result | None = None
         self.limit: TrialEnded | None = None  # What requests raise once the trial has reached a limit.
         self._helper = helper()

@@ -10,12 +10,8 @@ evals: dict[str, Eval] = {}  # The running ones, by their ids.
 closers: dict[str, Callable[[], Awaitable[None]]] = {}  # For each open trial, by the uuid of its sample.
 
 
+@hooks(name="escapement", description="Notes each eval's settings for the escapement sandbox.")
 class EvalHooks(Hooks):
-    is_in_use = False  # Inspect loads this package for every eval, and most use another sandbox.
-
-    def enabled(self) -> bool:
-        return EvalHooks.is_in_use
-
     async def on_task_start(self, data: TaskStart) -> None:
         evals[data.eval_id] = Eval(data.spec, data.plan)
 
@@ -25,6 +21,3 @@ class EvalHooks(Hooks):
 
     async def on_task_end(self, data: TaskEnd) -> None:
         evals.pop(data.eval_id, None)
-
-
-hooks(name="escapement", description="Records each sample as an audited trial.")(EvalHooks)

@@ -30,7 +30,7 @@ from escapement._errors import Error, TrialEnded
 from escapement._messages import Actor, Call, Command, Data, Sync
 from escapement._records import Flag
 from escapement._session import Session
-from escapement.inspect._hooks import EvalHooks, closers, evals
+from escapement.inspect._hooks import closers, evals
 from escapement.inspect._opening import opening_of
 from escapement.inspect._transcript import Follower
 
@@ -61,10 +61,6 @@ class EscapementSandbox(SandboxEnvironment):
     @classmethod
     def default_concurrency(cls) -> int:
         return max(2 * (os.cpu_count() or 1), 8)
-
-    @classmethod
-    async def task_init(cls, task_name: str, config: object) -> None:
-        EvalHooks.is_in_use = True
 
     @classmethod
     async def sample_init(cls, task_name: str, config: object, metadata: Data) -> dict[str, SandboxEnvironment]:
