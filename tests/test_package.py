@@ -11,12 +11,14 @@ import zipfile
 from importlib.metadata import packages_distributions
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support.backends import without_root
 from tests.support.installation import PROJECT, Installation, Server
 from tests.support.needs import need
 
-PACKAGES = ("escapement_web", "sandbox", "scenarios", "trials")
+OFFERED, INTERNAL = ("escapement", "escapement_web"), ("sandbox", "scenarios", "trials")
+PACKAGES = (*OFFERED, *INTERNAL)
 ASSETS = ("static", "templates")
 PIN = re.compile(r"([\w-]+)(\[\w+\])?==\d[\w.]*")
 UNNAMED = {"psycopg"}  # Django loads it for a `postgres://` address.
@@ -56,7 +58,9 @@ def test_a_wheel_made_from_the_sdist_has_every_file_and_works(local, installatio
     with zipfile.ZipFile(build("wheel", *(tmp_path / "source").iterdir(), tmp_path / "wheel")) as wheel:
         wheel.extractall(site := tmp_path / "site")
         names = set(wheel.namelist())
-    assert {*tracked(*PACKAGES), *(f"escapement_web/{name}" for name in tracked(*ASSETS))} <= names
+    assert {*tracked(*OFFERED), *(f"escapement_web/{name}" for name in tracked(*ASSETS))} <= names
+    assert {f"escapement_web/internal/{name}" for name in tracked(*INTERNAL)} <= names
+    assert {name.partition("/")[0] for name in names if ".dist-info/" not in name} == set(OFFERED)
     assert not [name for name in names if "__pycache__" in name]
 
     # The dependencies are this environment's. Without `site`, its link to the checkout is not followed.
@@ -84,6 +88,16 @@ def test_it_installs_from_a_git_address_and_works(from_git, backend, tmp_path):
         assert_it_works([from_git], installation, backend)
     finally:
         installation.close()
+
+
+def test_the_declared_ranges_are_those_of_the_locked_packages_and_admit_their_versions():
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    lines = [line for name in ("", "-dev") for line in (PROJECT / f"requirements{name}.txt").read_text().splitlines()]
+    locked = dict(line.split("==") for line in lines if "==" in line)
+    declared = [*project["dependencies"], *project["optional-dependencies"]["inspect"]]
+    ranges = {line.partition(">=")[0]: Requirement(line).specifier for line in declared}
+    assert [name for name, allowed in ranges.items() if locked[name] not in allowed or len(allowed) != 2] == []
+    assert len(project["dependencies"]) == len((PROJECT / "requirements.txt").read_text().splitlines())
 
 
 def normal(name):

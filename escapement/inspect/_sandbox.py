@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 import anyio
 from inspect_ai._sentinel._scope import current_origin, solving
+from inspect_ai._util.exception import TerminateSampleError
 from inspect_ai.log import transcript
 from inspect_ai.log._samples import sample_active
 from inspect_ai.util import (
     ExecResult,
-    LimitExceededError,
     OutputLimitExceededError,
     SandboxEnvironment,
     SandboxEnvironmentLimits,
@@ -120,8 +120,8 @@ class EscapementSandbox(SandboxEnvironment):
         try:
             return await self._session.ask(command, parse, stdin).wait_async()
         except TrialEnded as ended:
-            if ended.graded:
-                raise LimitExceededError("custom", value=1, limit=1, message=f"Escapement: {ended}") from None
+            if ended.graded:  # This ends the solver, and the sample is still scored.
+                raise TerminateSampleError(f"Escapement: {ended}") from None
             raise
 
     async def exec(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from django.core.management import call_command
+from django.template.loader import render_to_string
 
 from tests.support.cast import model_at, person, queue, record, run_queued
 from tests.support.endpoint import call, error, say
@@ -102,3 +103,12 @@ def test_an_export_comes_back_in_and_is_held_by_its_own_policy(recording, tmp_pa
     assert client.get(f"/api/v1/exports/{imported['run']}", {"format": kind}, headers=token).status_code == 200
     refused = client.post("/api/v1/transcripts", {"files": [io.BytesIO(b"{")]}, headers=token)
     assert list(refused.json()["error"]["fields"]) == ["files"]
+
+
+def test_the_inspect_export_is_offered_only_where_inspect_is_installed(monkeypatch):
+    def offers():
+        return render_to_string("exchange/download.html", {"user": {"can_operate": True}, "subject": "0a"})
+
+    assert "export-inspect" in offers()
+    monkeypatch.setitem(sys.modules, "inspect_ai", None)
+    assert "export-inspect" not in offers() and "export-atif" in offers()
