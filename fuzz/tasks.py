@@ -1,4 +1,4 @@
-"""Fuzz targets for a Harbor task's files, a policy file and a requirements file."""
+"""Fuzz targets for a Harbor task's files, an Inspect task's sandbox, a policy file and a requirements file."""
 
 import tempfile
 from pathlib import Path
@@ -9,6 +9,7 @@ from scenarios.errors import ScenarioError
 from scenarios.policy_file import policy_of
 from scenarios.requirements import packages_of
 from scenarios.scenario import Scenario
+from trials.engine.callers.sandbox_config import container_of
 from trials.record.events import canonical
 
 _TASK = {
@@ -34,6 +35,16 @@ def _load(files: dict[str, bytes]) -> None:
 
 def _task_file(name: str, *seeds: bytes) -> Target:
     return Target(lambda data: _load({name: data}), seeds, (ScenarioError,))
+
+
+def _inspect_sandbox(name: str, seed: bytes) -> Target:
+    def load(data: bytes) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            for each, content in {"Dockerfile": b"FROM base", "data": b"", name: data}.items():
+                Path(folder, each).write_bytes(content)
+            container_of(str(Path(folder, name)), {}, [])
+
+    return Target(load, [seed], (ScenarioError,))
 
 
 def policy(data: bytes) -> None:
@@ -91,6 +102,8 @@ TARGETS = {
     "compose": _task_file("environment/docker-compose.yaml", _COMPOSE),
     "solve_script": _task_file("solution/solve.sh", b"#!/bin/bash\r\n# canary\r\ncat /solution/a\r\n"),
     "harborignore": _task_file("tests/.harborignore", b"*.log\n!sub/[a-c].log\n/big/**/\n"),
+    "inspect_compose": _inspect_sandbox("compose.yaml", _COMPOSE),
+    "inspect_dockerfile": _inspect_sandbox("Dockerfile", b'FROM a\nCOPY --chown=1 ./d*/a $B /\nADD ["data", "/"]\n'),
     "policy": Target(policy, [_POLICY], (ScenarioError,)),
     "requirements": Target(lambda data: packages_of("a.txt", lambda _: data, str), [_REQUIREMENTS], (ScenarioError,)),
 }

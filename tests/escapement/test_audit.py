@@ -258,3 +258,12 @@ def test_a_callers_checkpoint_has_no_endpoint_until_it_is_given_one(home, task, 
         trial.run(SOLVE)
     assert "has no endpoint" in home.command("run", task, "--checkpoint", "step-900", status=2).stderr
     assert home.json("run", task, "--model", "step-900", "--base-url", endpoint.url)["trials"][0]["outcome"] == "failed"
+
+
+def test_a_file_over_the_limit_is_refused_and_the_trial_goes_on(home, task, monkeypatch):
+    monkeypatch.setattr("escapement._trial.MAX_BYTES", 5)
+    with escapement.audit(task) as trial:
+        trial.run(SOLVE)
+        with pytest.raises(OSError, match="larger than"):
+            trial.read("hello.txt")
+    assert trial.result.outcome == "passed"
