@@ -32,7 +32,8 @@ def test_a_callers_checkpoint_can_join_a_family_and_is_not_offered_for_launching
     form = CheckpointForm({"model": "mine", "family": "wren", "order": 3}, instance=checkpoint)
     assert form.is_valid() and (form.store().family, checkpoint.endpoint) == ("wren", None)
     assert list(Checkpoint.callable_models()) == []
-    assert "Test connection" not in operator.get("/checkpoints/").text
+    listing = operator.get("/checkpoints/").text
+    assert "Test connection" not in listing and "?checkpoint=mine" not in listing
     run_page = operator.get(f"/runs/{checkpoint.trials.get().run_id}/").text
     assert ('id="stop"' in run_page, 'id="pause"' in run_page) == (True, False)
 
