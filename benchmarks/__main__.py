@@ -34,7 +34,8 @@ BENCHMARKS: dict[str, Callable[[Path, float], list[Figure]]] = {
     "wall": wall.measure,
     "viewer": long_trial.measure,
     "growth": growth.measure,
-    "warden": warden_overhead.measure,
+    "warden": warden_overhead.local,
+    "warden-docker": warden_overhead.on_docker,
 }
 
 
