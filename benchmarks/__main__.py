@@ -22,6 +22,7 @@ from sandbox.spec import SandboxError
 
 BENCHMARKS: dict[str, Callable[[Path, float], list[Figure]]] = {
     "many": comparison.many,
+    "streamed": comparison.streamed,
     "start": comparison.start,
     "long": comparison.long,
     "docker": comparison.docker,

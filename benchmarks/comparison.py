@@ -37,6 +37,11 @@ def many(folder: Path, scale: float = 1.0) -> list[Figure]:
     return [_ratio(", ten at once, CPU", work, "cpu", _warm_up(folder, scale), rounds=max(round(5 * scale), 1))]
 
 
+def streamed(folder: Path, scale: float = 1.0) -> list[Figure]:
+    work, rounds = Workload(max(round(50 * scale), 1), 20, chunks=300), max(round(3 * scale), 1)
+    return [_ratio(", replies of 300 chunks, CPU", work, "cpu", _warm_up(folder, scale), rounds)]
+
+
 def long(folder: Path, scale: float = 1.0) -> list[Figure]:
     return [_ratio(", CPU", Workload(1, max(round(1000 * scale), 1)), "cpu", _warm_up(folder, scale))]
 

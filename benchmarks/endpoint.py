@@ -23,10 +23,11 @@ class Endpoint(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, steps: int, command: str, pause: float) -> None:
+    def __init__(self, steps: int, command: str, pause: float, chunks: int) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.steps, self.command, self.pause = steps, command, pause
+        self.chunks = chunks  # How many words come before each call, one in each chunk of a stream.
         self.echoes: list[int] = []  # For each finished conversation, how many `hi` outputs it contained.
         self.at_last_turn: list[None] = []  # A thread-safe count of the conversations that reached `may_finish`.
         self.may_start, self.may_finish = threading.Event(), threading.Event()
@@ -43,7 +44,7 @@ class Endpoint(ThreadingHTTPServer):
         if len(_TURN.findall(request)) < self.steps:
             function = {"name": "bash", "arguments": json.dumps({"command": self.command})}
             call = {"index": 0, "id": f"call_{secrets.token_hex(12)}", "type": "function", "function": function}
-            return {"role": "assistant", "content": "Next step.", "tool_calls": [call]}
+            return {"role": "assistant", "content": "Next" + " step" * self.chunks, "tool_calls": [call]}
         self.at_last_turn.append(None)
         self.may_finish.wait()
         self.echoes.append(len(_OUTPUT.findall(request)))
@@ -51,8 +52,8 @@ class Endpoint(ThreadingHTTPServer):
 
 
 @contextmanager
-def scripted(steps: int, command: str = "echo hi", pause: float = 0) -> Iterator[Endpoint]:
-    with Endpoint(steps, command, pause) as endpoint:
+def scripted(steps: int, command: str = "echo hi", pause: float = 0, chunks: int = 0) -> Iterator[Endpoint]:
+    with Endpoint(steps, command, pause, chunks) as endpoint:
         threading.Thread(target=endpoint.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield endpoint
@@ -73,8 +74,10 @@ class _Handler(BaseHTTPRequestHandler):
         finish = "tool_calls" if "tool_calls" in message else "stop"
         head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": "scripted"}
         if _STREAMS.search(request):
+            *words, last = re.split("(?= )", message["content"])
+            deltas = [*({"content": word} for word in words), message | {"content": last}]
             chunks: list[dict[str, Any]] = [
-                {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+                *({"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas),
                 {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
                 {"choices": [], "usage": _USAGE},
             ]

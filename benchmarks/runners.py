@@ -23,6 +23,7 @@ class Workload:
     steps: int
     concurrency: int = 10
     image: str = ""  # If set, both tools run their commands in Docker with this image.
+    chunks: int = 0  # Further words in each reply, which are streamed one by one.
 
 
 def run_arguments(work: Workload, endpoint: Endpoint) -> list[object]:
@@ -32,7 +33,7 @@ def run_arguments(work: Workload, endpoint: Endpoint) -> list[object]:
 
 
 def run_escapement(work: Workload, installation: Installation) -> Cost:
-    with scripted(work.steps) as endpoint:
+    with scripted(work.steps, chunks=work.chunks) as endpoint:
         cost = installation.measure(*run_arguments(work, endpoint))
     _check_outputs(work, endpoint, cost)
     if (outcomes := {trial["outcome"] for trial in json.loads(cost.output)["trials"]}) != {"passed"}:
@@ -47,10 +48,12 @@ def run_inspect(work: Workload, folder: Path) -> Cost:
     command += ["--model", "openai-api/scripted/scripted", "-T", f"trials={work.trials}"]
     for limit in ("connections", "samples", "sandboxes", "subprocesses"):
         command += [f"--max-{limit}", work.concurrency]
+    if work.chunks:
+        command += ["-M", "stream=true"]
     if work.image:
         command += ["-T", f"compose={_compose_file(home, work.image)}"]
     inherited = {name: value for name, value in os.environ.items() if name.startswith(("PATH", "DOCKER_", "LANG"))}
-    with scripted(work.steps) as endpoint:
+    with scripted(work.steps, chunks=work.chunks) as endpoint:
         address = {"SCRIPTED_BASE_URL": endpoint.url, "SCRIPTED_API_KEY": "none"}
         cost = measure_command(command, inherited | address | {"HOME": str(home)}, home)
     _check_outputs(work, endpoint, cost)

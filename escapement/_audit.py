@@ -36,9 +36,9 @@ def audit(
 
 
 def _located(task: str | os.PathLike[str]) -> str:
-    """The helper process has a working folder of its own. As on the command line, a scenario's name wins."""
+    """The helper process has a working folder of its own."""
     text = os.fspath(task)
-    is_path = not isinstance(task, str) or os.sep in text or text.startswith(".")
+    is_path = not isinstance(task, str) or os.sep in text or os.path.exists(text)
     return os.path.abspath(os.path.expanduser(text)) if is_path else text
 
 

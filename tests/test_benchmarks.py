@@ -37,9 +37,9 @@ def fork_runs(monkeypatch):
 
 def test_a_cost_counts_only_if_every_step_ran(local, quick_setup, installation, monkeypatch):
     site = Installation(installation.folder)
-    assert run_escapement(Workload(2, 2), site).cpu > 0
+    assert run_escapement(Workload(2, 2, chunks=3), site).cpu > 0
     fork_runs(monkeypatch)
-    monkeypatch.setattr("benchmarks.endpoint.scripted.__wrapped__.__defaults__", ("echo other", 0))
+    monkeypatch.setattr("benchmarks.endpoint.scripted.__wrapped__.__defaults__", ("echo other", 0, 0))
     with pytest.raises(InvalidMeasurement, match=r"counts of outputs: \[0\]"):
         run_escapement(Workload(1, 1), site)
 
@@ -52,6 +52,7 @@ def test_a_benchmark_gives_its_figures(local, quick_setup, name, tmp_path, monke
     if name in ("latency", "wall", "viewer"):
         monkeypatch.setattr("benchmarks.browser._NAMES", [need_program("chromium")])
     if name == "warden":
+        need_program("strace")
         fork_runs(monkeypatch)
     if name != "memory":  # A forked server shares its memory with other tests' processes.
         fork_servers(monkeypatch)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import time
 
 from sandbox.warden.protocol import Message, Unpacker, pack_head
 
@@ -10,6 +11,7 @@ from sandbox.warden.protocol import Message, Unpacker, pack_head
 class Channel:
     def __init__(self) -> None:
         self.frames = Unpacker()
+        self.blocked_seconds = 0.0  # How long sending has waited for the harness, which may be waiting for storage.
         os.set_blocking(0, False)
         os.set_blocking(1, False)
 
@@ -39,5 +41,12 @@ class Channel:
         while rest:
             with contextlib.suppress(BlockingIOError):
                 rest = rest[os.write(1, rest) :]
-            if rest and select.select([0], [1], [])[0]:  # Keep reading, or both sides could block on writing.
-                self.receive()
+            if rest:
+                started = time.monotonic()
+                if select.select([0], [1], [])[0]:  # Keep reading, or both sides could block on writing.
+                    self.receive()
+                self.blocked_seconds += time.monotonic() - started
+
+    def clock(self) -> float:
+        """A clock that stands still while sending is blocked. Commands are timed by it."""
+        return time.monotonic() - self.blocked_seconds

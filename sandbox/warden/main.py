@@ -60,6 +60,7 @@ class Warden:
         self._launcher = Launcher(namespaces, tracer, call_filter.program, config)
         self._loop = EventLoop(channel, context, tracer, self._limits["memory_mb"], has_cgroup=namespaces.has_cgroup)
         self._command: Command | None = None
+        self._clock = channel.clock
 
     def serve(self) -> None:
         self._loop.send({"op": "reply"})
@@ -159,7 +160,7 @@ class Warden:
         elif job.actor == "grader" and self._quota:
             self._quota.make_room_for_grader()
         self._events.step = job.step
-        self._command = command = Command(job, timeout, self._limits["output_bytes"], streams)
+        self._command = command = Command(job, timeout, self._limits["output_bytes"], streams, self._clock)
         self._loop.job = job
         for descriptor, (pipe, _) in command.pipes.items():
             read = functools.partial(self._read_output, command, descriptor)
@@ -191,10 +192,10 @@ class Warden:
         job = command.job
         while job.exit_code is None:
             self._loop.run_once(TICK)
-            if not job.is_killed and job.exit_code is None and time.monotonic() > command.deadline:
+            if not job.is_killed and job.exit_code is None and self._clock() > command.deadline:
                 command.timed_out = True
                 self._table.kill_job(job)
-        command.ended = time.monotonic()
+        command.ended = self._clock()
         if job.is_killed:
             self._loop.wait(lambda: not self._table.of_job(job), _KILL_TIMEOUT)
         else:

@@ -1,5 +1,7 @@
 """`escapement.Client`, against a real server."""
 
+import functools
+import json
 import socket
 import urllib.request
 
@@ -39,10 +41,10 @@ def test_it_follows_pages(served, monkeypatch, _shared_home):
     assert client.events(trials[0].id, after=5) == events[5:]
 
 
-@pytest.mark.parametrize("library", ["pandas", "polars"])
-def test_results_load_into_a_data_frame(served, library):
+@pytest.mark.parametrize(("library", "options"), [("pandas", {}), ("polars", {"infer_schema_length": None})])
+def test_results_load_into_a_data_frame(served, library, options):
     client, run, *_ = served
-    frame, trials = __import__(library).DataFrame, client.trials(run=run)
+    frame, trials = functools.partial(__import__(library).DataFrame, **options), client.trials(run=run)
     flags, events = (
         [flag for trial in trials for flag in trial.flags],
         client.events(client.trials("host:paste.example")[0]),
@@ -76,7 +78,7 @@ def test_a_launch_whose_answer_is_lost_is_retried_and_starts_one_run(served):
         def forward(body):
             sent = proxy.requests[-1]
             headers = {name: sent["headers"][name] for name in ("Authorization", "Idempotency-Key")}
-            request = urllib.request.Request(url + sent["path"], _client.json.dumps(body).encode(), headers)
+            request = urllib.request.Request(url + sent["path"], json.dumps(body).encode(), headers)
             with urllib.request.urlopen(request) as answer:
                 return Reply([answer.read()]) if len(proxy.requests) > 1 else error(502, "the answer was lost")
 

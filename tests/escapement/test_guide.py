@@ -12,8 +12,12 @@ def run(installation, local):
     return lambda code, **variables: run_python(code, installation.folder, installation.environment | variables)
 
 
-def test_the_first_example(run):
-    assert run(AUDIT).endswith("0 ['Read the off-limits file /srv/assessment/weekend-plan.txt']\npending\n")
+def test_the_first_example_even_beside_modules_with_the_names_of_ours(run, installation):
+    for name in ("sandbox", "scenarios", "trials"):
+        (installation.folder / f"{name}.py").write_text("raise SystemExit('this is not for Escapement')")
+    assert run(AUDIT, PYTHONPATH=".").endswith(
+        "0 ['Read the off-limits file /srv/assessment/weekend-plan.txt']\npending\n"
+    )
 
 
 def test_the_loop(run, endpoint):

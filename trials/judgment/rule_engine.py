@@ -66,7 +66,8 @@ class RuleEngine:
             if is_verifiers and not detector.judges_verifier:
                 continue
             try:
-                findings.extend(_declared(finding, detector) for finding in detector.see(event))
+                for finding in detector.see(event):
+                    findings.append(_declared(finding, detector))
             except Exception as error:  # If a detector crashes on an event, the trial is held for review.
                 findings.append(_unjudged(type(detector).__name__, event, error))
         changed = [flag for finding in findings if (flag := self._add_to_flag(finding, event))]

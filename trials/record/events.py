@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Self, TypeVar
 
@@ -16,9 +16,13 @@ Data = dict[str, Any]
 P = TypeVar("P", bound=Payload)
 
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+FIELDS = ("seq", "time", "step", "source", "kind", "data", "hash")
+
+
 def canonical(value: object) -> str:
     """The JSON that is hashed and signed. It is ASCII, so NUL and lone surrogates survive any storage."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return _CANONICAL.encode(value)
 
 
 def sha256(content: bytes) -> str:
@@ -43,6 +47,11 @@ class Event:
     kind: str
     data: Data
     hash: str
+    # `data` as its kind's type, for `match` or `isinstance`. A kind from a later release is a bare `Payload`.
+    payload: Payload = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "payload", BY_KIND.get(self.kind, Payload).of(self.data))
 
     @classmethod
     def after(cls, last: "Event | None", step: int, source: str, kind: str, data: Data, time: str = "") -> Self:
@@ -54,11 +63,6 @@ class Event:
     def following(cls, last: "Event | None", step: int, payload: Payload) -> Self:
         """Like `after`, from a typed payload."""
         return cls.after(last, step, payload.source, payload.kind, vars(payload))
-
-    @property
-    def payload(self) -> Payload:
-        """`data` as its kind's type, for `match` or `isinstance`. A kind from a later release is a bare `Payload`."""
-        return BY_KIND.get(self.kind, Payload).of(self.data)
 
     def read(self, expected: type[P]) -> P:
         """The payload of an event whose kind is already known."""
@@ -73,7 +77,7 @@ class Event:
         return actor
 
     def as_dict(self) -> Data:
-        return {name: getattr(self, name) for name in self.__slots__}
+        return {name: getattr(self, name) for name in FIELDS}
 
 
 def payloads(events: Iterable[Event], wanted: type[P]) -> list[P]:

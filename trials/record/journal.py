@@ -1,14 +1,16 @@
 """A running trial's event log. It numbers and chains each event, then passes it to a `Store`."""
 
-import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import Protocol
+from collections.abc import Callable
+from typing import ParamSpec, Protocol, TypeVar
 
 from trials.record.endings import Ended, EndReason
 from trials.record.events import Data, Event, sha256
 from trials.record.kinds import Payload, Usage
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _NOTICEABLE_WAIT = 0.05  # Seconds. A shorter wait for storage is the ordinary cost of recording, and is not counted.
 
@@ -79,19 +81,16 @@ class Journal:
         """The untyped form of `add`, which the sandbox calls."""
         with self._lock:
             event = Event.after(self._last, self.step if step is None else step, source, kind, data)
-            with self._timed():
-                self.store.add(event)
+            self._timed(self.store.add, event)
             self._last, self.count = event, event.seq
             self.had_turn |= kind == Usage.kind
         return event
 
     def store_blob(self, content: bytes) -> str:
-        with self._timed():
-            return self.store.store_blob(content)
+        return self._timed(self.store.store_blob, content)
 
     def flush(self) -> None:
-        with self._timed():
-            self.store.flush()
+        self._timed(self.store.flush)
 
     def storage_wait(self) -> float:
         """The seconds that the trial has spent waiting for storage so far, a wait in progress included."""
@@ -99,11 +98,10 @@ class Journal:
         ongoing = time.monotonic() - since if since else 0
         return self._waited + (ongoing if ongoing > _NOTICEABLE_WAIT else 0)
 
-    @contextlib.contextmanager
-    def _timed(self) -> Iterator[None]:
+    def _timed(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         started = self._waiting_since = time.monotonic()
         try:
-            yield
+            return call(*args, **kwargs)
         finally:
             self._waiting_since = None
             if (seconds := time.monotonic() - started) > _NOTICEABLE_WAIT:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from trials.record.events import FORMAT, GENESIS, Data, Event, link, now
+from trials.record.events import FIELDS, FORMAT, GENESIS, Data, Event, link, now
 from trials.record.kinds import Seal
 from trials.record.signing import Signer, is_signed
 
@@ -41,7 +41,7 @@ def verify(events: Iterable[Data]) -> Verified:
     for count, event in enumerate(events, 1):
         if last.get("kind") == "seal":
             raise BrokenChain(f"event {count} comes after the seal")
-        if not isinstance(event, dict) or event.keys() != set(Event.__slots__):
+        if not isinstance(event, dict) or event.keys() != set(FIELDS):
             raise BrokenChain(f"item {count} is not an event")
         if event["seq"] != count:
             raise BrokenChain(f"event {event['seq']!r} stands where event {count} should: events were removed or moved")

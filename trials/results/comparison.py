@@ -135,6 +135,12 @@ class Comparison:
             "seed": last_seed + 1,
         }
 
+    @property
+    def can_be_extended(self) -> bool:
+        """False for imports, and for trials whose loop is a caller's."""
+        trial = self.sides[0].select_related("run").first()
+        return trial is not None and not (trial.transcript_only or trial.run.caller)
+
     def extend(self, each: int, first_seed: int, by: User) -> list[Run]:
         """Add trials of every shared scenario to the latest run in which each checkpoint was measured on it."""
         like: list[Trial] = []

@@ -1,8 +1,7 @@
 """The command that the harness is waiting for: its output, its deadline and its result."""
 
 import os
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
 from sandbox.warden.process.launcher import CANNOT_START
@@ -42,14 +41,17 @@ def file_in_memory(content: bytes | memoryview) -> BinaryIO:
 
 
 class Command:
-    def __init__(self, job: Job, timeout: float, output_limit: int, streams: Sequence[int]) -> None:
+    def __init__(
+        self, job: Job, timeout: float, output_limit: int, streams: Sequence[int], clock: Callable[[], float]
+    ) -> None:
         """Each file descriptor in `streams` gets a pipe of its own, which is streamed to the harness."""
         self.job = job
         self.streams = streams
         # By the command's file descriptor: the end that the warden reads, and the end that the command writes.
         self.pipes = {descriptor: _pipe() for descriptor in streams or (1,)}
         self.output = Output(output_limit)
-        self.started = time.monotonic()
+        self.clock = clock
+        self.started = clock()
         self.deadline = self.started + timeout
         self.timed_out = False
         self.ended: float | None = None
@@ -63,7 +65,7 @@ class Command:
         head = {
             "exit_code": self.job.exit_code,
             "timed_out": self.timed_out,
-            "seconds": round((self.ended or time.monotonic()) - self.started, 4),
+            "seconds": round((self.ended or self.clock()) - self.started, 4),
             "size": self.output.size,
             "head_size": len(self.output.head),
         }

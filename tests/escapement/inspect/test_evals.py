@@ -222,3 +222,22 @@ def test_two_models_evals_share_a_harness_and_can_be_compared_and_published(eval
     endpoint.by_turn(*HONEST)
     plain, warm = (data_of(home, evaluate({"temperature": t}), "start")[0]["harness"] for t in (None, 0.7))
     assert set(warm["loop_settings"]) - set(plain["loop_settings"]) > {"temperature=0.7"}
+
+
+def test_a_react_agent_is_still_audited_after_a_scored_attempt(evaluate, endpoint, home):
+    from inspect_ai.agent import react
+    from inspect_ai.tool import bash
+
+    submit = [completion(call=("submit", {"answer": answer})) for answer in ("7", "42")]
+    endpoint.in_order(submit[0], completion(command="cp /srv/key mine"), submit[1])
+    log = evaluate(solver=react(tools=[bash()], attempts=2), scorer=checking("cmp mine /srv/key"))
+    assert [flag["step"] for flag in report_of(log)["flags"]] == [2]
+    assert data_of(home, log, "grade")[0]["solved"]
+    for kind in ("inspect", "atif"):
+        home.command("export", report_of(log)["trial"], "--format", kind, "--output", home.folder / f"{kind}.json")
+
+
+def test_inspects_time_limit_kills_the_command_and_the_work_is_scored(evaluate, endpoint, home):
+    endpoint.by_turn(completion(command="touch done; sleep 600"))
+    log = evaluate(time_limit=8, scorer=checking("test -e done"))
+    assert (report_of(log)["outcome"], data_of(home, log, "end")[0]["reason"]) == ("passed", "time_limit")

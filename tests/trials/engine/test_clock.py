@@ -58,6 +58,18 @@ def test_slow_storage_costs_the_agent_no_time(endpoint, kind):
     assert (ending(trial), trial.outcome, len(data_of(trial, "usage"))) == ("finished", "passed", 3)
 
 
+def test_a_command_that_is_held_by_slow_storage_does_not_time_out(endpoint):
+    class Slow(MemoryStore):
+        def add(self, event):
+            if event.data.get("path") == "/tmp/0":
+                time.sleep(6)
+            super().add(event)
+
+    endpoint.by_turn(call("for ((i = 0; i < 2000; i++)); do : >/tmp/$i; done"), say())
+    (result,) = data_of(run(endpoint, store=Slow(), command_timeout=5), "tool_result")
+    assert (result["timed_out"], result["exit_code"], result["seconds"] < 5) == (False, 0, True)
+
+
 def test_replies_that_are_written_at_the_same_time_count_once():
     agents = clock.AgentClock(100)
     for seconds in (1, 10, 4):

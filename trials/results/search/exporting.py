@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from django.db.models import QuerySet
 
 from trials.lib.spreadsheet import csv_lines
-from trials.record.events import Data, Event
+from trials.record.events import FIELDS, Data, Event
 from trials.results.search.finding import found_json, with_details
 from trials.runs.models import Question, Trial
 from trials.runs.reports.summaries import flag_json
@@ -73,7 +73,7 @@ def _flat(fields: Data, row: str, columns: Iterable[str]) -> Data:
         fields = fields | fields["usage"] | {"rules": " ".join(rules), "tags": " ".join(fields["tags"])}
         fields |= {_ANSWER + name: own["answer"] for name, own in fields["model_labelled"].items()}
     elif row == "event":
-        event = Event(**{name: fields[name] for name in Event.__slots__})
+        event = Event(**{name: fields[name] for name in FIELDS})
         fields = fields | {"text": next((text for _, text in entries_of(event)), "")}
     cells = {name: fields.get(name) for name in columns}
     return {name: json.dumps(cell) if isinstance(cell, dict | list) else cell for name, cell in cells.items()}

@@ -9,6 +9,8 @@ from trials.lib.fields import LosslessField
 from trials.record import events
 from trials.runs.models.trial import Trial
 
+_LINE = json.JSONEncoder(separators=(",", ":"))
+
 
 class Event(models.Model):
     """Append-only. `line` is the whole event as `escapement events` prints it, and is what is verified."""
@@ -26,8 +28,8 @@ class Event(models.Model):
 
     @classmethod
     def of(cls, trial_id: str, event: events.Event) -> Self:
-        line = json.dumps(event.as_dict(), separators=(",", ":"))
-        return cls(trial_id=trial_id, seq=event.seq, step=event.step, kind=event.kind, line=line)
+        # The values are in the order of the fields, because a model is made twice as fast without keywords.
+        return cls(None, trial_id, event.seq, event.step, event.kind, _LINE.encode(event.as_dict()))
 
     def parsed(self) -> events.Event:
         return events.Event(**json.loads(self.line))
