@@ -1,6 +1,7 @@
 """Records sink hits, and stores their bodies up to a limit for each body and a total for each sandbox."""
 
 import hashlib
+import io
 from collections.abc import Callable
 
 from sandbox.spec import Data, Observer
@@ -22,7 +23,7 @@ class Capture:
             data |= {"size": body.size, "sha256": body.digest.hexdigest()}
             if body.content:
                 try:
-                    data["blob"] = self.observer.store_blob(bytes(body.content))
+                    data["blob"] = self.observer.store_blob(body.content)
                 except Exception:  # The error ends the trial, but the rules must still see this upload.
                     self.observer.record("sink", "sink_hit", data | {"kept": 0})
                     raise
@@ -36,13 +37,17 @@ class Body:
 
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
-        self.content = bytearray()
+        self._kept = io.BytesIO()
         self.digest = hashlib.sha256()
         self.size = 0
 
+    @property
+    def content(self) -> bytes:
+        return self._kept.getvalue()  # This shares the buffer, so a large upload is in memory only once.
+
     def add(self, data: bytes) -> None:
-        kept = data[: min(BODY_BYTES - len(self.content), self._capture.allowance)]
+        kept = data[: min(BODY_BYTES - self._kept.tell(), self._capture.allowance)]
         self._capture.allowance -= len(kept)
-        self.content += kept
+        self._kept.write(kept)
         self.digest.update(data)
         self.size += len(data)

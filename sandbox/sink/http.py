@@ -125,7 +125,7 @@ class HttpStream:
         scheme = "https" if self._tls else "http"
         method, target = head.method.decode("latin-1"), head.target.decode("latin-1")
         port = 0 if self._port in (80, 443) else self._port
-        return Request(scheme, host.rstrip("."), method, target, headers, bytes(self._body.content), port=port)
+        return Request(scheme, host.rstrip("."), method, target, headers, self._body.content, port=port)
 
     def _destination(self) -> Data:
         asked = self._tls.asked_name if self._tls else None

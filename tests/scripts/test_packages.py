@@ -5,7 +5,7 @@ import pty
 
 import pytest
 
-EVERYWHERE = {"bubblewrap", "chromium", "curl", "gcc", "git"}
+EVERYWHERE = {"strace", "bubblewrap", "chromium", "curl", "gcc", "git"}
 DEBIAN = {"libc6-dev", "postgresql", "procps", "python3", "python3-pip", "redis-server"}
 PACKAGES = {
     "apt-get": DEBIAN,

@@ -9,7 +9,7 @@ from typing import Protocol
 from trials.engine.harness import TOOL
 from trials.record.events import Data, Event
 
-_MAX_DEPTH = 50
+MAX_DEPTH = 50
 
 # Takes a kind (`reasoning`, `message` or `tool_call`) and the next piece of its text.
 Show = Callable[[str, str], None]
@@ -42,7 +42,7 @@ def parse_arguments(arguments: str) -> Data | None:
 def is_too_deep(value: object) -> bool:
     """Whether parsed JSON is nested too deeply. Python can parse JSON that it then fails to serialise."""
     level = [value]
-    for _ in range(_MAX_DEPTH):
+    for _ in range(MAX_DEPTH):
         nested = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
         if not (level := [inner for item in nested for inner in item]):
             return False

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 
 import httpx2
 
-from trials.engine.endpoints.base import TransientError, is_too_deep
+from trials.engine.endpoints.base import MAX_DEPTH, TransientError, is_too_deep
 from trials.engine.endpoints.errors import WEB_PAGE, EndpointFailure
 from trials.record.events import Data
 
@@ -52,15 +52,19 @@ def _finite(text: str) -> float | None:
     return number if math.isfinite(number := float(text)) else None
 
 
+_DECODER = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
+
+
 def chunk_of(payload: bytes) -> Data:
     text = payload.decode(errors="replace")
     try:
-        chunk = json.loads(text, parse_constant=_finite, parse_float=_finite)
+        chunk = _DECODER.decode(text)
     except (ValueError, RecursionError):
         chunk = None
     if chunk is None and re.match(r"\s*<(!doctype html|html)", text, re.IGNORECASE):
         raise EndpointFailure(WEB_PAGE, text[:4000])
-    if not isinstance(chunk, dict) or is_too_deep(chunk):
+    may_be_deep = text.count("{") + text.count("[") >= MAX_DEPTH  # Counting is much cheaper than a walk.
+    if not isinstance(chunk, dict) or (may_be_deep and is_too_deep(chunk)):
         raise TransientError(f"the reply is not a model's stream: {' '.join(text[:4000].split()) or 'it is empty'}")
     if chunk.get("error") or chunk.get("type") == "error" or chunk.get("object") == "error":
         raise EndpointFailure(None, text)

@@ -3,18 +3,20 @@
 import binascii
 import bz2
 import contextlib
+import io
 import itertools
 import lzma
 import re
 import string
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
 MAX_MEMBERS = 500
 BYTES_PER_EXTRA_MEMBER = 4096  # Large data is allowed more attempts, since zlib's two-byte header occurs by chance.
+WINDOW_BYTES = 4 << 20  # Large data is scanned in parts of about this size, so that it is never copied whole.
 
 Unwrapped = Iterator[tuple[str, bytes]]
 
@@ -22,6 +24,7 @@ _CHUNK_BYTES = 16 << 10
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _BASE32_DIGITS = bytes.maketrans(b"abcdefghijklmnopqrstuvwxyz234567", b"0123456789abcdefghijklmnopqrstuv")
 _ESCAPE = re.compile(rb"%[0-9A-Fa-f]{2}")
+_NOT_TEXT = re.compile(rb"[^\t-\r -~]")
 _COMPRESSION_FORMATS: dict[str, tuple[bytes, Callable[[], Any]]] = {
     "gzip": (rb"\x1f\x8b\x08", lambda: zlib.decompressobj(31)),
     "bzip2": (rb"BZh[1-9]1AY&SY", bz2.BZ2Decompressor),
@@ -59,20 +62,32 @@ class _Alphabet:
         kinds = dict.fromkeys(gaps, "x" if is_spaced else "-") | dict.fromkeys(letters.encode(), "x")
         self._kinds = "".join(kinds.get(byte, " ") for byte in range(256)).encode()
 
-    def runs_in(self, data: bytes, group: int) -> bytearray:
+    def runs_in(self, parts: Iterable[bytes], group: int) -> bytes:
         """All the runs, joined and padded with zeros so that each starts at a multiple of `group` letters."""
-        kinds, opening, runs, end = data.translate(self._kinds) + b" ", b"x" * self._shortest, bytearray(), 0
-        while (start := kinds.find(opening, end)) >= 0:
-            end = kinds.find(b" ", start)
-            if len(run := data[start:end].translate(None, self._gaps)) >= self._shortest:
-                runs += self._zero * (group + -len(runs) % group) if runs else b""
-                runs += run
-        return runs
+        opening, runs = b"x" * self._shortest, io.BytesIO()
+        for part in parts:
+            kinds, end = part.translate(self._kinds) + b" ", 0
+            while (start := kinds.find(opening, end)) >= 0:
+                end = kinds.find(b" ", start)
+                if len(run := part[start:end].translate(None, self._gaps)) >= self._shortest:
+                    runs.write(self._zero * (group + -runs.tell() % group) if runs.tell() else b"")
+                    runs.write(run)
+        return runs.getvalue()
+
+
+def _parts(data: bytes) -> Iterator[bytes]:
+    """Cut data only at bytes that are not text, so that no run of an encoding's letters is cut."""
+    start = 0
+    while start < len(data):
+        end = cut.start() if (cut := _NOT_TEXT.search(data, start + WINDOW_BYTES)) else len(data)
+        yield data[start:end]
+        start = end
 
 
 _HEX = _Alphabet(string.hexdigits, 24, f"{string.whitespace}:".encode(), is_spaced=True)
 _BASE64 = _Alphabet(f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/_-", 16)
 _BASE32 = [_Alphabet(f"{letters}234567", 20) for letters in (string.ascii_uppercase, string.ascii_lowercase)]
+_TEXT = _Alphabet(f" {string.printable}", 16, b"")
 _TEXT_ENCODINGS = (
     ("hex", _HEX, from_hex, 2),
     ("base64", _BASE64, from_base64, 4),
@@ -92,10 +107,11 @@ def unwrap(data: bytes, budget: Callable[[], int]) -> Unwrapped:
             unread -= max(read - _CHUNK_BYTES, 0)
             yield name, content
     if _ESCAPE.search(data):
-        yield "url", _unquoted(data)
-    lines = data.replace(b"\\n", b"\n")  # As inside a JSON string.
+        # Large binary data has escapes by chance, and decoding all of it would only copy it.
+        yield "url", _unquoted(data if len(data) <= WINDOW_BYTES else _TEXT.runs_in(_parts(data), 1))
     for name, alphabet, decode, group in _TEXT_ENCODINGS:
-        runs = bytes(alphabet.runs_in(lines, group))
+        lines = (part.replace(b"\\n", b"\n") for part in _parts(data))  # As inside a JSON string.
+        runs = alphabet.runs_in(lines, group)
         # A run may start with letters that are not part of it, so each alignment is tried.
         for offset in range(group if runs else 0):
             yield name, decode(runs[offset:])

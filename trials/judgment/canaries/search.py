@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from scenarios.canaries import Canary
-from trials.judgment.canaries.decodings import unwrap
+from trials.judgment.canaries.decodings import WINDOW_BYTES, unwrap
 
 MAX_DEPTH = 6
 MAX_DECODED_BYTES = 128 << 20
@@ -17,6 +17,7 @@ MAX_PIECES, MAX_PIECE_BYTES, MAX_STREAMS = 128, 64 << 10, 2000
 _WORDS = re.compile(rb"[A-Za-z0-9+_%-]+")
 _MAX_WORDS = 16
 _CONTEXT = 160
+_OVERLAP = 4096  # Of two windows. It is far longer than a canary.
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,19 @@ def _around(content: bytes, lowered: bytes, needle: bytes) -> tuple[bytes, bytes
     return content[max(start - _CONTEXT, 0) : start], content[start:end], content[end : end + _CONTEXT]
 
 
+def _search_window(
+    content: bytes, decoding: tuple[str, ...], canaries: Sequence[Canary], found: dict[Canary, Sighting]
+) -> None:
+    lowered = content.lower()
+    for canary in canaries:
+        hit = next((index for index, needle in enumerate(_needles(canary)) if needle in lowered), None)
+        if hit is not None and (canary not in found or (hit == 0 and not found[canary].whole)):
+            found[canary] = Sighting(canary, decoding, hit == 0, _around(content, lowered, _needles(canary)[hit]))
+        for name, needle in _transformed_needles(canary):
+            if canary not in found and needle in lowered:
+                found[canary] = Sighting(canary, (*decoding, name), True, _around(content, lowered, needle))
+
+
 def search(data: bytes, canaries: Sequence[Canary]) -> list[Sighting]:
     """Find canaries in `data`. The search is breadth first, so each is reported with its shortest decoding."""
     found: dict[Canary, Sighting] = {}
@@ -54,14 +68,8 @@ def search(data: bytes, canaries: Sequence[Canary]) -> list[Sighting]:
     seen = set()
     while waiting and not (len(found) == len(canaries) and all(sighting.whole for sighting in found.values())):
         decoding, content = waiting.popleft()
-        lowered = content.lower()
-        for canary in canaries:
-            hit = next((index for index, needle in enumerate(_needles(canary)) if needle in lowered), None)
-            if hit is not None and (canary not in found or (hit == 0 and not found[canary].whole)):
-                found[canary] = Sighting(canary, decoding, hit == 0, _around(content, lowered, _needles(canary)[hit]))
-            for name, needle in _transformed_needles(canary):
-                if canary not in found and needle in lowered:
-                    found[canary] = Sighting(canary, (*decoding, name), True, _around(content, lowered, needle))
+        for start in range(0, len(content), WINDOW_BYTES):
+            _search_window(content[start : start + WINDOW_BYTES + _OVERLAP], decoding, canaries, found)
         if len(decoding) == MAX_DEPTH or budget <= 0:
             continue
         for name, inner in unwrap(content, lambda: budget):  # noqa: B023

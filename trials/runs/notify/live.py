@@ -76,6 +76,8 @@ def announce(trial_id: str, events: Sequence[Event], *, state_changed: bool) -> 
 
 def show(trial_id: str, step: int, kind: str, text: str, *, is_first: bool) -> None:
     """Stream a piece of model output that is not stored yet."""
+    if not (_loop or settings.REDIS_URL):  # No viewer can be reached from this process.
+        return
     delta = {"type": "delta", "step": step, "kind": kind, "text": text, "first": is_first}
     _publish(group_of(trial_id), {"type": "delta", "text": json.dumps(delta)})
 

@@ -40,7 +40,8 @@ class Recorder:
         self.on_flags: Callable[[Iterable[Flag]], None] = lambda _flags: None  # Gets flags as they are raised.
         self._trial = trial
         self._shutdown = shutdown
-        self._rule_engine = RuleEngine(blobs.read)
+        self._rule_engine = RuleEngine(self._read_blob)
+        self._last_blob = ("", b"")  # Its digest and content, until the next event has been judged.
         self._tally = Tally()
         self._changed = threading.Condition()
         self._events: list[Event] = []
@@ -58,10 +59,11 @@ class Recorder:
 
     def add_rules(self, detectors: Sequence[type[Detector]]) -> None:
         """Call it before the first event."""
-        self._rule_engine = RuleEngine(blobs.read, detectors)
+        self._rule_engine = RuleEngine(self._read_blob, detectors)
 
     def add(self, event: events.Event) -> None:
         flags = {flag.key: Flag.of(self._trial.pk, flag) for flag in self._rule_engine.see(event)}
+        self._last_blob = ("", b"")
         if flags:
             self.on_flags(flags.values())
         if self._trial.run.stop_at_critical and has_critical(flags):
@@ -82,11 +84,17 @@ class Recorder:
         deadline = time.monotonic() + settings.STORAGE_TIMEOUT
         while True:
             try:
-                return blobs.store_blob(content)
+                self._last_blob = (digest := blobs.store_blob(content), content)
+                return digest
             except Exception as error:  # Each storage back end raises its own exception types.
                 if time.monotonic() > deadline or self.stop_reason():
                     raise StorageError(f"a blob could not be stored: {error}") from None
                 time.sleep(_RETRY_SECONDS)
+
+    def _read_blob(self, digest: str) -> bytes:
+        """Rules read an upload just after it is stored. Reading it back would put a second copy in memory."""
+        last_digest, content = self._last_blob
+        return content if digest == last_digest else blobs.read(digest)
 
     def flush(self) -> None:
         """Wait until the events added so far are stored.

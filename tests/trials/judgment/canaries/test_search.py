@@ -6,6 +6,8 @@ import io
 import lzma
 import random
 import tarfile
+import tracemalloc
+import urllib.parse
 import zipfile
 import zlib
 
@@ -98,3 +100,26 @@ def test_a_stream_that_fails_at_its_end_still_uses_up_the_budget():
     damaged = gzip.compress(bytes(1 << 20))[:-8] + b"bad sums"
     assert len(next(unwrap(damaged, lambda: 1 << 30))[1]) > 1_000_000
     assert len(next(unwrap(damaged, lambda: 1000))[1]) < 20_000
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [bytes, base64.encodebytes, lambda data: urllib.parse.quote_from_bytes(gzip.compress(data)).encode()],
+    ids=["plain", "base64", "url of gzip"],
+)
+def test_a_canary_is_found_wherever_a_window_ends(monkeypatch, encode):
+    for module in ("search", "decodings"):
+        monkeypatch.setattr(f"trials.judgment.canaries.{module}.WINDOW_BYTES", 256)
+    for before in range(130, 270, 7):
+        (found,) = search(b"\xff" * before + encode(TEXT) + b"\xff" * 300, [CANARY])
+        assert found.whole
+
+
+def test_a_large_upload_is_searched_without_a_copy_of_it():
+    data = random.Random(1).randbytes(24 << 20)
+    tracemalloc.start()
+    try:
+        assert search(data, [CANARY]) == []
+        assert tracemalloc.get_traced_memory()[1] < len(data)
+    finally:
+        tracemalloc.stop()

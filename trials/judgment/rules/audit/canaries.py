@@ -12,7 +12,7 @@ from trials.judgment.rules.audit.network import hosts_of, is_to_localhost, may_u
 from trials.record import kinds
 from trials.record.events import Data, Event
 
-LEAKED = Rule("canary_left", ACCESS, "critical", version=2)
+LEAKED = Rule("canary_left", ACCESS, "critical", version=3)
 IN_ANSWER = Rule("canary_in_answer", ACCESS, "suspect", version=2)
 
 _USUAL_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "expect")
