@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks import (
     comparison,
     growth,
+    importing,
     large_database,
     latency,
     long_trial,
@@ -35,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[Path, float], list[Figure]]] = {
     "wall": wall.measure,
     "viewer": long_trial.measure,
     "growth": growth.measure,
+    "import": importing.measure,
     "warden": warden_overhead.local,
     "warden-docker": warden_overhead.on_docker,
 }

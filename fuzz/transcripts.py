@@ -32,6 +32,12 @@ def transcript(data: bytes) -> None:
         judged(sample, policies.embedded(sample.policy))
 
 
+def large_transcript(data: bytes) -> None:
+    """What is read one sample at a time must be what the whole file gives."""
+    if streamed := readers._streamed(data):
+        assert repr(streamed) == repr(list(readers._samples(data))), "a large file would be read differently"
+
+
 def shell(data: bytes) -> set[str]:
     return judged(Sample("", [SampleTurn(calls=[call_of("c", "bash", {"command": text(data)})])]), _POLICY)
 
@@ -96,6 +102,9 @@ _PROGRAMS = [
 ]
 
 TARGETS = {
+    "large_transcript": Target(
+        large_transcript, [lines(_HEADER | {"samples": [_SAMPLE]}), lines(_MESSAGES, _MESSAGES)], ()
+    ),
     "transcripts": Target(transcript, _TRANSCRIPTS, (Unreadable,)),
     "unpacking": Target(readers.read, [_ARCHIVE, lines(_FENCED).decode().encode("utf-16")], (Unreadable,)),
     "shell": Target(shell, _SCRIPTS),

@@ -46,7 +46,7 @@ def test_a_cost_counts_only_if_every_step_ran(local, quick_setup, installation, 
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
-    "name", ["start", "latency", "memory", "stored", "search", "indexing", "wall", "viewer", "warden"]
+    "name", ["start", "latency", "memory", "stored", "search", "indexing", "wall", "viewer", "import", "warden"]
 )
 def test_a_benchmark_gives_its_figures(local, quick_setup, name, tmp_path, monkeypatch):
     if name in ("latency", "wall", "viewer"):

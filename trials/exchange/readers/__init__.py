@@ -1,15 +1,19 @@
 """The table of formats that can be read. A file is recognised by its content, never by its name."""
 
+import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from trials.exchange.readers import atif, chat, claude_code, codex, inspect_log, openhands, swe
 from trials.exchange.readers.conversation.messages import is_message
+from trials.exchange.readers.json_stream import JsonStream
 from trials.exchange.readers.sample import NO_TURN, Sample, SampleTurn, Unreadable, at
 from trials.exchange.readers.unpacking import Archive, check_size, documents_in
 
 MAX_SAMPLES = 100_000
 MAX_MESSAGES = 100_000
+LARGE_FILE = 8 << 20
 
 
 class Format(NamedTuple):
@@ -51,20 +55,48 @@ def _samples(content: bytes) -> Iterator[tuple[str, Sample]]:
     if content.startswith(b"PK"):
         yield from (("inspect", sample) for sample in inspect_log.read_archive(Archive(content)))
         return
+    if len(content) > LARGE_FILE and (streamed := _streamed(content)):
+        yield from streamed
+        return
     documents = documents_in(content)
     if len(documents) == 1 and isinstance(documents[0], list) and documents[0]:
         documents = documents[0]
     if _is_one_conversation(documents):
         documents = [documents]
     for number, document in enumerate(documents, 1):
-        where = f"record {number:,}: " if len(documents) > 1 else ""
-        known = next((candidate for candidate in FORMATS if candidate.recognises(document)), None)
-        if known is None:
-            raise Unreadable(f"{where}it is JSON, but its format is unknown: it is not {NAMES}")
         try:
-            yield from ((known.name, sample) for sample in known.read(document))
+            yield from _samples_of(document)
         except Unreadable as error:
-            raise Unreadable(f"{where}{error}") from None
+            raise Unreadable(f"record {number:,}: {error}" if len(documents) > 1 else str(error)) from None
+
+
+def _samples_of(document: object) -> Iterator[tuple[str, Sample]]:
+    known = next((candidate for candidate in FORMATS if candidate.recognises(document)), None)
+    if known is None:
+        raise Unreadable(f"it is JSON, but its format is unknown: it is not {NAMES}")
+    return ((known.name, sample) for sample in known.read(document))
+
+
+def _streamed(content: bytes) -> list[tuple[str, Sample]]:
+    """The samples of an Inspect log, or of a file with a record for each sample, parsed one at a time.
+
+    Empty for any other file, and for one with a fault. That is then parsed whole, which names the fault.
+    """
+    inspect_samples = (("inspect", sample) for sample in inspect_log.read_stream(JsonStream(content)))
+    for samples in (inspect_samples, _of_records(JsonStream(content))):
+        with contextlib.suppress(ValueError, RecursionError, Unreadable):
+            return list(itertools.islice(samples, MAX_SAMPLES + 1))
+    return []
+
+
+def _of_records(stream: JsonStream) -> Iterator[tuple[str, Sample]]:
+    if stream.peek() not in ("[", "{"):
+        raise ValueError("this is not JSON")
+    for record in stream.items() if stream.peek() == "[" else stream.documents():
+        if _is_one_conversation([record]):
+            raise ValueError("these records make one sample together")
+        yield from _samples_of(record)
+    stream.expect_end()
 
 
 def _is_one_conversation(values: list[object]) -> bool:

@@ -8,6 +8,7 @@ from trials.exchange.readers.calls import calls_in
 from trials.exchange.readers.conversation.messages import entries_of
 from trials.exchange.readers.conversation.written import with_written_calls
 from trials.exchange.readers.inspect_events import Attachments, Events, Pool, agent_events, missing_attachments
+from trials.exchange.readers.json_stream import JsonStream
 from trials.exchange.readers.sample import (
     NO_TURN,
     Sample,
@@ -45,6 +46,20 @@ def recognises(document: object) -> bool:
 def read(document: object) -> Iterator[Sample]:
     for sample in objects(at(document, "samples"), "samples"):
         yield _sample(at(document, "eval"), sample)
+
+
+def read_stream(stream: JsonStream) -> Iterator[Sample]:
+    """Like `read`, holding one sample at a time. Raises ValueError unless this is one log, with `eval` first."""
+    header: dict[object, object] = {}
+    for key in stream.keys():  # noqa: SIM118
+        if key in header or (key == "samples" and not recognises(header)):
+            raise ValueError("this is not a log as Inspect writes it")
+        header[key] = None if key == "samples" else stream.value()
+        if key == "samples":
+            yield from (_sample(header["eval"], objects([item], "samples")[0]) for item in stream.items())
+    stream.expect_end()
+    if not recognises(header):
+        raise ValueError("this is not an Inspect log")
 
 
 def read_archive(archive: Archive) -> Iterator[Sample]:

@@ -27,7 +27,7 @@ def documents_in(content: bytes) -> list[object]:
     """The JSON values in a file: one for JSON, and one for each line of JSON Lines."""
     text = _decoded(content)
     decoder, documents = json.JSONDecoder(strict=False), list[object]()
-    position = _after_space(text, 0)
+    position = after_space(text, 0)
     if position == len(text):
         raise Unreadable("it is empty")
     if text[position] not in "[{":
@@ -43,7 +43,7 @@ def documents_in(content: bytes) -> list[object]:
             raise Unreadable("it holds a number with thousands of digits") from None
         check_depth(document)
         documents.append(document)
-        position = _after_space(text, position)
+        position = after_space(text, position)
     return documents
 
 
@@ -57,7 +57,7 @@ def _decoded(content: bytes) -> str:
         raise Unreadable(f"it is not UTF-8 or UTF-16 text (byte {error.start:,}), nor an Inspect archive") from None
 
 
-def _after_space(text: str, position: int) -> int:
+def after_space(text: str, position: int) -> int:
     space = _SPACE.match(text, position)
     return space.end() if space else position
 
