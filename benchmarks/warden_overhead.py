@@ -65,7 +65,7 @@ def _on_this_machine(script: str) -> str:
 
 def _in_container(image: str) -> Shell:
     def run(script: str) -> str:
-        folders = dict.fromkeys((TASK_FOLDER, HOME_FOLDER, "/tmp"), "exec,mode=777")
+        folders = dict.fromkeys((TASK_FOLDER, HOME_FOLDER, "/tmp"), f"exec,uid={USER_ID}")
         options = {"tmpfs": folders, "working_dir": TASK_FOLDER, "user": USER_ID, "network_mode": "none"}
         options |= {"environment": {"LANG": "C.UTF-8"}, "remove": True}
         try:

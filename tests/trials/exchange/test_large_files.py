@@ -16,6 +16,7 @@ LOG = {"version": 2.25e-7, "eval": {"task": "t"}, "samples": [ROW | {"id": n} fo
 FILES = {
     "log": json.dumps(LOG, indent=2),
     "samples first": json.dumps({"samples": LOG["samples"], "eval": LOG["eval"]}),
+    "also a message": json.dumps(LOG | {"role": "system"}),
     "two logs": json.dumps(LOG) * 2,
     "lines": "\r\n".join([json.dumps(ROW, ensure_ascii=False)] * 3),
     "list": json.dumps([ROW, ROW]),

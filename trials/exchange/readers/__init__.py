@@ -82,11 +82,17 @@ def _streamed(content: bytes) -> list[tuple[str, Sample]]:
 
     Empty for any other file, and for one with a fault. That is then parsed whole, which names the fault.
     """
-    inspect_samples = (("inspect", sample) for sample in inspect_log.read_stream(JsonStream(content)))
-    for samples in (inspect_samples, _of_records(JsonStream(content))):
+    for samples_in in (_of_inspect_log, _of_records):
         with contextlib.suppress(ValueError, RecursionError, Unreadable):
-            return list(itertools.islice(samples, MAX_SAMPLES + 1))
+            return list(itertools.islice(samples_in(JsonStream(content)), MAX_SAMPLES + 1))
     return []
+
+
+def _of_inspect_log(stream: JsonStream) -> Iterator[tuple[str, Sample]]:
+    header: dict[object, object] = {}
+    yield from (("inspect", sample) for sample in inspect_log.read_stream(stream, header))
+    if _is_one_conversation([header]):
+        raise ValueError("this is a message, and not a log")
 
 
 def _of_records(stream: JsonStream) -> Iterator[tuple[str, Sample]]:

@@ -48,9 +48,11 @@ def read(document: object) -> Iterator[Sample]:
         yield _sample(at(document, "eval"), sample)
 
 
-def read_stream(stream: JsonStream) -> Iterator[Sample]:
-    """Like `read`, holding one sample at a time. Raises ValueError unless this is one log, with `eval` first."""
-    header: dict[object, object] = {}
+def read_stream(stream: JsonStream, header: dict[object, object]) -> Iterator[Sample]:
+    """Like `read`, holding one sample at a time. The log's other keys are put in `header`.
+
+    Raises ValueError unless the stream is one log, with `eval` before `samples`.
+    """
     for key in stream.keys():  # noqa: SIM118
         if key in header or (key == "samples" and not recognises(header)):
             raise ValueError("this is not a log as Inspect writes it")
