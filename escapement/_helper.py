@@ -11,6 +11,7 @@ import queue
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import asdict
 from multiprocessing.connection import Pipe
@@ -46,7 +47,7 @@ class Helper:
         self.failure = ""  # Why the helper has gone.
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
-        self._waiting: dict[int, Future[Reply]] = {}
+        self._waiting: dict[int, tuple[Future[Reply], Callable[[Data], None]]] = {}
         self._outbox: queue.SimpleQueue[tuple[bytes, bytes] | None] = queue.SimpleQueue()
         for work in (self._write, self._read):
             threading.Thread(target=work, name="escapement", daemon=True).start()
@@ -55,8 +56,13 @@ class Helper:
         with self._lock:
             return next(self._ids)
 
-    def send(self, trial: int, message: Message, body: bytes = b"") -> tuple[int, Future[Reply]]:
-        """Returns the request's id and its reply. It never blocks, and requests arrive in the order of sending."""
+    def send(
+        self, trial: int, message: Message, body: bytes = b"", on_reply: Callable[[Data], None] = lambda _head: None
+    ) -> tuple[int, Future[Reply]]:
+        """Returns the request's id and its reply. It never blocks, and requests arrive in the order of sending.
+
+        `on_reply` gets the reply's head before whoever waits for it does.
+        """
         request, reply = self.new_id(), Future[Reply]()
         reply.set_running_or_notify_cancel()  # So that a cancelled wait does not cancel the future.
         head = _messages.encode(
@@ -64,7 +70,7 @@ class Helper:
         )
         with self._lock:
             if not (failure := self.failure):
-                self._waiting[request] = reply
+                self._waiting[request] = reply, on_reply
                 self._outbox.put((head, body))
         if failure:
             reply.set_result(({"error": failure}, b""))
@@ -91,7 +97,9 @@ class Helper:
             while not failure:
                 head, body = _messages.receive(self._replies)
                 if "id" in head:
-                    self._waiting.pop(head["id"]).set_result((head, body))
+                    reply, on_reply = self._waiting.pop(head["id"])
+                    on_reply(head)
+                    reply.set_result((head, body))
                 else:
                     failure = head["error"]
         self._outbox.put(None)
@@ -99,7 +107,8 @@ class Helper:
         with self._lock:
             self.failure = failure or f"Escapement's helper process exited with status {status}"
         while self._waiting:
-            self._waiting.popitem()[1].set_result(({"error": self.failure}, b""))
+            _, (reply, _) = self._waiting.popitem()
+            reply.set_result(({"error": self.failure}, b""))
 
 
 _helpers: dict[frozenset[tuple[str, str]], Helper] = {}

@@ -82,12 +82,14 @@ class Session:
             raise Error(f"a file or an input may have at most {MAX_BYTES >> 20} MiB")
 
         def with_flags(value: Data, content: bytes) -> T:
-            value["flags"] = flags = list(map(Flag, value["flags"]))
-            self._flags.update({flag.key: flag for flag in flags})
-            return parse(value, content)
+            return parse(value | {"flags": list(map(Flag, value["flags"]))}, content)
 
-        request, reply = self._helper.send(self._number, message, body)
+        request, reply = self._helper.send(self._number, message, body, self._keep_flags)
         return Pending(reply, with_flags, lambda: self._helper.send(self._number, Cancel(request)), self)
+
+    def _keep_flags(self, head: Data) -> None:
+        """Each flag comes with only one reply, and that may be one for which nobody waits."""
+        self._flags.update({flag["key"]: Flag(flag) for flag in head.get("value", {}).get("flags", ())})
 
     def close(self, void_because: str = "") -> Pending[Result | None]:
         """The result is None if the trial was refused before it began. Interrupting the wait makes the trial void."""
