@@ -1,5 +1,7 @@
 """The benchmarks are not timed here. These show that they still run, and that they refuse work that was not done."""
 
+import json
+
 import pytest
 
 from benchmarks.__main__ import BENCHMARKS
@@ -35,6 +37,16 @@ def fork_runs(monkeypatch):
     monkeypatch.setattr(Installation, "measure", lambda site, *arguments: Cost(0, 0, 0, site.command(*arguments)))
 
 
+def charge_by_trial(monkeypatch):
+    """Runs are real, and each trial costs ten seconds. The machine's own CPU time includes that of other tests."""
+
+    def measure(site, *arguments):
+        output = site.command(*arguments)
+        return Cost(0, 10 * len(json.loads(output)["trials"]), 0, output)
+
+    monkeypatch.setattr(Installation, "measure", measure)
+
+
 def test_a_cost_counts_only_if_every_step_ran(local, quick_setup, installation, monkeypatch):
     site = Installation(installation.folder)
     assert run_escapement(Workload(2, 2, chunks=3), site).cpu > 0
@@ -54,8 +66,9 @@ def test_a_benchmark_gives_its_figures(local, quick_setup, name, tmp_path, monke
     if name == "warden":
         need_program("strace")
         fork_runs(monkeypatch)
+    if name == "indexing":
+        charge_by_trial(monkeypatch)
     if name != "memory":  # A forked server shares its memory with other tests' processes.
         fork_servers(monkeypatch)
     figures = BENCHMARKS[name](tmp_path, 0.025)
-    # `indexing` subtracts one reading of the whole machine's CPU time from another, which other tests disturb.
-    assert figures and all(figure.value != 0 if name == "indexing" else figure.value > 0 for figure in figures)
+    assert figures and all(figure.value > 0 for figure in figures)
