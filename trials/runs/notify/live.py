@@ -93,11 +93,15 @@ async def listen(group: str, on_message: Callable[[Data], None]) -> None:
     try:
         while True:
             with log_and_suppress(logger, "Live messages cannot be received, so viewers poll."):
-                if not channel:
-                    # Probe the connection first, because each failed `new_channel` leaks a queue.
-                    await layer.group_send("nobody", {"type": "probe"})
-                    channel = await layer.new_channel()
-                await layer.group_add(group, channel)
+                try:
+                    if not channel:
+                        # Probe the connection first, because each failed `new_channel` leaks a queue.
+                        await layer.group_send("nobody", {"type": "probe"})
+                        channel = await layer.new_channel()
+                    await layer.group_add(group, channel)
+                except RuntimeError as error:
+                    # The layer's own task was reconnecting too, and both read the reply. It will connect again.
+                    raise ConnectionError("the connection to Redis is being made again") from error
                 while True:  # From here on, the layer connects and subscribes again by itself.
                     on_message(await layer.receive(channel))
             await asyncio.sleep(_RETRY_SECONDS)
