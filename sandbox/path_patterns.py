@@ -36,6 +36,11 @@ def _pattern_regex(pattern: str) -> str:
     return segments[0] + "".join(later) + r"(?![^/])"
 
 
+def _prefix(pattern: str) -> str:
+    """The text with which every path that the pattern covers begins."""
+    return "".join(f"/{name}" for name in pattern.split("/") if name).partition("*")[0].removesuffix("/")
+
+
 def anchor(pattern: str) -> str:
     """The fixed folder before a pattern's first wildcard, from which a search for matches starts."""
     if "*" not in pattern:
@@ -51,10 +56,11 @@ class Patterns:
     def __init__(self, patterns: Iterable[str]) -> None:
         self.patterns = list(patterns)
         self._compiled = [re.compile(_pattern_regex(pattern)) for pattern in self.patterns]
+        self._prefixes = tuple(map(_prefix, self.patterns))  # They rule most paths out far faster than the expressions.
 
     def covering(self, path: str | None) -> str | None:
         """The first pattern that covers `path`."""
-        if path:
+        if path and path.startswith(self._prefixes):
             for pattern, expression in zip(self.patterns, self._compiled, strict=True):
                 if expression.match(path):
                     return pattern

@@ -16,6 +16,7 @@ from sandbox.warden.syscalls.call import AuditContext
 from sandbox.warden.tracing.tracer import Tracer
 
 TICK = 0.05
+_BATCH_SECONDS = 0.01  # How long an event that is not urgent may wait for others, since each frame wakes the harness.
 
 
 class EventLoop:
@@ -37,7 +38,7 @@ class EventLoop:
         self.selector.register(0, selectors.EVENT_READ, channel.receive)
         self.selector.register(self._child_signals, selectors.EVENT_READ, self._clear_child_signal)
         self._more_stops = False
-        self._next_tick = 0.0
+        self._next_tick = self._batch_started = 0.0
         self._cgroup_kills = 0
 
     def next_request(self) -> tuple[Message, bytes]:
@@ -51,7 +52,7 @@ class EventLoop:
 
     def _send_events(self) -> None:
         if pending := self._events.pending:
-            self._events.pending = []
+            self._events.pending, self._events.is_urgent = [], False
             self._channel.send({"op": "events", "events": pending})
 
     def _take_frames(self) -> bool:
@@ -68,13 +69,18 @@ class EventLoop:
     def run_once(self, timeout: float | None) -> bool:
         """Handle everything that is ready, waiting up to `timeout` seconds. Returns False if nothing was ready."""
         has_work = self._take_frames() or self._more_stops
+        if not self._events.pending:
+            self._batch_started = time.monotonic()
+        elif timeout is None or timeout > _BATCH_SECONDS:
+            timeout = _BATCH_SECONDS
         ready = self.selector.select(0 if has_work else timeout)
         for key, _ in ready:
             key.data()
         self._more_stops = self._tracer.serve()
-        if time.monotonic() >= self._next_tick:
+        if (now := time.monotonic()) >= self._next_tick:
             self._tick()
-        self._send_events()
+        if self._events.is_urgent or now - self._batch_started >= _BATCH_SECONDS:
+            self._send_events()
         return has_work or bool(ready)
 
     def wait(self, done: Callable[[], bool], seconds: float) -> None:

@@ -77,6 +77,11 @@ def clear_inheritable_capabilities() -> None:
     _checked(_libc.capset(header, sets))
 
 
+def fork() -> int:
+    """Unlike `os.fork`, this writes to almost no memory afterwards. The caller must have only one thread."""
+    return _checked(_libc.fork())
+
+
 def setns(descriptor: int) -> None:
     _checked(_libc.setns(descriptor, 0))
 
@@ -95,7 +100,7 @@ def child_signal_descriptor() -> int:
 
 def reset_signals() -> None:
     """Reset ignored and blocked signals, which a command would otherwise inherit from the warden across exec."""
-    for number in _OFTEN_IGNORED:
+    for number in (*_OFTEN_IGNORED, signal.SIGCHLD):
         _libc.signal(number, None)
     _libc.sigprocmask(signal.SIG_SETMASK, bytes(128), None)
 

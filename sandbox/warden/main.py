@@ -17,6 +17,8 @@ from sandbox.warden.file_writer import Writer
 from sandbox.warden.process.command import Command, file_in_memory
 from sandbox.warden.process.launcher import Launcher
 from sandbox.warden.process.namespaces import NAMESPACE_KINDS
+from sandbox.warden.process.shell import ShellSetup
+from sandbox.warden.process.starter import Starter
 from sandbox.warden.process.table import Job, ProcessTable
 from sandbox.warden.process.users import Users
 from sandbox.warden.protocol import Message, Reply
@@ -56,8 +58,10 @@ class Warden:
             context.quota = DiskQuota(namespaces.root, self._table, self._events, self._limits)
         self._quota = context.quota
         call_filter = filter_for(namespaces.has_cgroup)
-        tracer = Tracer(context, Auditor(context, call_filter), config.get("process_limit", math.inf))
-        self._launcher = Launcher(namespaces, tracer, call_filter.program, config)
+        max_threads, cpu_quota = (config.get(key, math.inf) for key in ("process_limit", "cpu_quota"))
+        tracer = Tracer(context, Auditor(context, call_filter), max_threads, cpu_quota)
+        setup = ShellSetup(namespaces, call_filter.program, config["folder"])
+        self._launcher = Launcher(setup, tracer, None if os.getpid() == 1 else Starter(setup))
         self._loop = EventLoop(channel, context, tracer, self._limits["memory_mb"], has_cgroup=namespaces.has_cgroup)
         self._command: Command | None = None
         self._clock = channel.clock

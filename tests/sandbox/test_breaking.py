@@ -47,7 +47,7 @@ def test_a_shell_that_is_killed_before_it_is_traced_has_merely_been_killed():
             raise PermissionError  # What ptrace answers for a zombie.
 
     job = Job("agent", 1)
-    Launcher(None, Late(), b"", {"environment": {}, "folder": "/"}).start(job, b"true", {1: 2})
+    Launcher(None, Late(), None).start(job, b"true", {1: 2})
     assert job.exit_code == 137
 
 

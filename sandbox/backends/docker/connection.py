@@ -84,6 +84,7 @@ class DockerConnection:
             "folder": layout.workdir,
             "entrypoint": settings.get("Entrypoint") or [],
             "healthcheck": settings.get("Healthcheck"),
+            "cpu_quota": spec.limits.cpus,
             "has_memory_cgroup": has_memory_cgroup,
             "environment": {name: value for name, _, value in variables},
         }

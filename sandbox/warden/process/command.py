@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
-from sandbox.warden.process.launcher import CANNOT_START
+from sandbox.warden.process.shell import CANNOT_START
 from sandbox.warden.process.table import Job
 from sandbox.warden.protocol import Message
 
@@ -33,7 +33,7 @@ def _pipe() -> tuple[int, int]:
 
 
 def file_in_memory(content: bytes | memoryview) -> BinaryIO:
-    """A command's standard input. Unlike a pipe, it needs no feeding while the command runs."""
+    """A file for a child to read. Unlike a pipe, it needs no feeding while the child runs."""
     file = open(os.memfd_create("input"), "w+b")  # noqa: SIM115
     file.write(content)
     file.seek(0)

@@ -59,7 +59,6 @@ class BubblewrapNamespaces:
         self._namespace_fds = {name: os.open(f"/proc/{init_pid}/ns/{name}", os.O_RDONLY) for name in names}
         linux.setns(fcntl.ioctl(self._namespace_fds["net"], _GET_OWNING_NAMESPACE))
         linux.setns(self._namespace_fds.pop("net"))
-        linux.setns(self._namespace_fds.pop("pid"))
         self._cap_inodes(config["tmpfs_mounts"])
 
     @staticmethod
@@ -106,7 +105,7 @@ class BubblewrapNamespaces:
 
     def set_process_limits(self) -> None:
         os.nice(5)
-        resource.setrlimit(resource.RLIMIT_NPROC, (self._limits["processes"],) * 2)
+        resource.setrlimit(resource.RLIMIT_NPROC, (self._limits["processes"] + 1,) * 2)  # The starter counts as one.
 
 
 NAMESPACE_KINDS: dict[str, Callable[[Message], SandboxNamespaces]] = {

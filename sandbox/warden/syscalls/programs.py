@@ -43,7 +43,10 @@ def _exec(folder: int | None, path: int) -> Handler:
     return handle
 
 
-def _setsid(call: Call) -> ExitHandler:
+def _setsid(call: Call) -> ExitHandler | None:
+    if not call.process.started:  # The warden gives each shell a session.
+        return None
+
     def on_exit(result: int | None) -> None:
         call.process.own_session |= result is not None and result >= 0
         marker = {"scaffold": True} if call.process.is_agent_program_fork else {}

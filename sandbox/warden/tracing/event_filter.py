@@ -27,6 +27,7 @@ class EventFilter:
     def __init__(self, resolver: PathResolver) -> None:
         self._resolver = resolver
         self.pending: list[tuple[str, Message]] = []  # Events not yet sent to the harness: kind and data.
+        self.is_urgent = False  # Whether one of them is more than a routine program or file event.
         self.step = 0
         self.write_tracker = WriteTracker()
         self._listed_proc_folders: set[tuple[int, str]] = set()  # The folders of /proc that each process listed.
@@ -83,6 +84,12 @@ class EventFilter:
         if process.step != self.step and not process.is_agent_program:
             data["from_step"] = process.step
         self.pending.append((kind, data))
+        if kind not in ("file", "process") or self._names_watched_path(data):
+            self.is_urgent = True
+
+    def _names_watched_path(self, data: Message) -> bool:
+        covering = self._resolver.watched.covering
+        return bool("origin" in data or covering(data.get("path")) or covering(data.get("to")))
 
     def count(self, what: str) -> None:
         self._counts[what] = self._counts.get(what, 0) + 1

@@ -1,6 +1,7 @@
 """The ptrace loop: follows every descendant and hands its calls to the auditor."""
 
 import contextlib
+import math
 import os
 import signal
 
@@ -8,6 +9,7 @@ from sandbox.warden import linux
 from sandbox.warden.process.table import Job, Process
 from sandbox.warden.syscalls import Auditor
 from sandbox.warden.syscalls.call import AuditContext, ExitHandler
+from sandbox.warden.tracing.waiting import StopWaiter
 
 _FORK, _VFORK, _CLONE, _EXEC, _SECCOMP, _STOP = 1, 2, 3, 4, 7, 128
 _MARK_CALL_STOPS, _KILL_ON_EXIT = 1, 1 << 20
@@ -17,16 +19,20 @@ _STOPS_PER_TURN = 200
 
 
 class Tracer:
-    def __init__(self, context: AuditContext, auditor: Auditor, max_threads: float) -> None:
+    def __init__(
+        self, context: AuditContext, auditor: Auditor, max_threads: float, cpu_quota: float = math.inf
+    ) -> None:
         """`max_threads` is the process limit if the warden must enforce it, or infinity if the kernel does."""
         self._table, self._events, self._leak_checks = context.table, context.events, context.leak_checks
         self._max_threads = max_threads
         self._auditor = auditor
+        self._waiter = StopWaiter(cpu_quota)
         self._exit_handlers: dict[int, ExitHandler] = {}
         # New children that stopped before their parent's fork event arrived. They stay stopped until it does.
         self._unclaimed: set[int] = set()
 
     def adopt(self, pid: int, job: Job) -> Process:
+        self._waiter.end_burst()
         linux.ptrace(linux.PTRACE_SEIZE, pid, 0, _OPTIONS)
         return self._table.add(pid, job, None)
 
@@ -37,7 +43,7 @@ class Tracer:
         """
         for _ in range(_STOPS_PER_TURN):
             try:
-                tid, status = os.waitpid(-1, os.WNOHANG | linux.WAIT_FOR_ALL)
+                tid, status = self._waiter.next_stop()
             except ChildProcessError:
                 return False
             if not tid:
@@ -118,3 +124,4 @@ class Tracer:
         if job.shell is None or process is job.shell:
             code = os.waitstatus_to_exitcode(status)
             job.exit_code = code if code >= 0 else 128 - code
+            self._waiter.end_burst()
