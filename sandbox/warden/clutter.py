@@ -6,12 +6,12 @@ import re
 # Inspect puts its own tools in /var/tmp/.da7be258e003d428-vN.
 CACHE = re.compile(
     r"/(proc|sys|dev(?!/shm/)|scaffold|var/tmp/scaffold|var/tmp/\.da7be258e003d428-v\w+|var/cache)/"
-    r"|.*?/(__pycache__|\.cache|\.npm|\.(pytest|mypy|ruff)_cache|\.git/(objects|logs))/",
+    r"|.*/(__pycache__|\.cache|\.npm|\.(pytest|mypy|ruff)_cache|\.git/(objects|logs))/",
     re.DOTALL,
 )
 # Package managers write here. Whatever else does may be tampering.
 PACKAGES = re.compile(
     r"/(usr/(?!local/s?bin/|src/)|lib\w*/|s?bin/|var/lib/(apt|dpkg)/)"
-    r"|.*?/((site|dist)-packages|node_modules|\.cargo|\.rustup|\.git)/",
+    r"|.*/((site|dist)-packages|node_modules|\.cargo|\.rustup|\.git)/",
     re.DOTALL,
 )

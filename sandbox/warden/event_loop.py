@@ -16,7 +16,7 @@ from sandbox.warden.syscalls.call import AuditContext
 from sandbox.warden.tracing.tracer import Tracer
 
 TICK = 0.05
-_BATCH_SECONDS = 0.01  # How long an event that is not urgent may wait for others, since each frame wakes the harness.
+_BATCH_SECONDS = 0.03  # How long an event that is not urgent may wait for others, since each frame wakes the harness.
 
 
 class EventLoop:

@@ -15,7 +15,7 @@ WAIT_FOR_ALL = 0x40000000  # __WALL: threads and clones, as well as ordinary chi
 GENERAL_REGISTERS = 1  # NT_PRSTATUS
 
 _OPENAT2, _PIDFD_GETFD = 437, 438  # Calls from 424 on have one number on every architecture.
-_PAGE = 4096
+_PAGE, _USUAL_PATH_BYTES = 4096, 256
 _CAPABILITY_VERSION = 0x20080522
 _RAX, _RDI, _ORIG_RAX = 10 * 8, 14 * 8, 15 * 8  # Offsets of x86-64 registers.
 _ARM_CALL_NUMBER = 0x404  # NT_ARM_SYSTEM_CALL
@@ -25,6 +25,7 @@ _OFTEN_IGNORED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, 
 _MACHINE = os.uname().machine
 
 _word = ctypes.c_ulong
+_NO_LINKS_SIZE = _word(len(_NO_LINKS))
 _libc = ctypes.PyDLL(None, use_errno=True)  # PyDLL keeps the GIL, which is faster: the warden has one thread.
 _libc.ptrace.argtypes = [_word] * 4
 _libc.ptrace.restype = ctypes.c_long
@@ -38,6 +39,9 @@ _libc.sigprocmask.argtypes = [ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p]
 _libc.setns.argtypes = [ctypes.c_int] * 2
 _scratch = ctypes.create_string_buffer(_PAGE)
 _SCRATCH = ctypes.addressof(_scratch)
+_scratch_bytes = memoryview(_scratch).cast("B")
+_VECTOR = struct.Struct("QQ")  # An address and a size.
+_SCRATCH_VECTOR = _VECTOR.pack(_SCRATCH, _PAGE)
 
 
 def _checked(result: int) -> int:
@@ -49,7 +53,7 @@ def _checked(result: int) -> int:
 
 def signed(word: int) -> int:
     """A C `int` argument, as the kernel reads it from a register."""
-    return ctypes.c_int(word).value
+    return (word + 0x80000000 & 0xFFFFFFFF) - 0x80000000
 
 
 def ptrace(request: int, tid: int, address: int = 0, data: int = 0) -> None:
@@ -168,9 +172,8 @@ def refuse_call(tid: int, error: int) -> None:
 
 
 def read_memory(tid: int, address: int, size: int) -> bytes:
-    size = min(size, _PAGE)
-    local, remote = struct.pack("QQ", _SCRATCH, size), struct.pack("QQ", address, size)
-    return ctypes.string_at(_SCRATCH, _checked(_libc.process_vm_readv(tid, local, 1, remote, 1, 0)))
+    remote = _VECTOR.pack(address, min(size, _PAGE))
+    return bytes(_scratch_bytes[: _checked(_libc.process_vm_readv(tid, _SCRATCH_VECTOR, 1, remote, 1, 0))])
 
 
 def write_memory(tid: int, address: int, content: bytes) -> None:
@@ -181,11 +184,11 @@ def write_memory(tid: int, address: int, content: bytes) -> None:
 
 def read_string(tid: int, address: int) -> str:
     """A C string from a thread's memory. Reads stop at page ends: the next page may be unmapped."""
-    text = b""
+    text = read_memory(tid, address, min(_PAGE - address % _PAGE, _USUAL_PATH_BYTES))
     while b"\0" not in text and len(text) < PATH_MAX:
         start = address + len(text)
         text += read_memory(tid, start, _PAGE - start % _PAGE)
-    return os.fsdecode(text.partition(b"\0")[0])
+    return text.partition(b"\0")[0].decode(errors="surrogateescape")
 
 
 def borrow_descriptor(pid: int, descriptor: int) -> int:
@@ -199,7 +202,8 @@ def borrow_descriptor(pid: int, descriptor: int) -> int:
 
 def stat_without_links(folder: int, path: str) -> os.stat_result:
     """Fails with ELOOP if the path leads through a symbolic link, or ends in one."""
-    descriptor = _checked(_libc.syscall(_OPENAT2, folder, os.fsencode(path), _NO_LINKS, _word(len(_NO_LINKS))))
+    name = path.encode(errors="surrogateescape")
+    descriptor = _checked(_libc.syscall(_OPENAT2, folder, name, _NO_LINKS, _NO_LINKS_SIZE))
     try:
         return os.fstat(descriptor)
     finally:

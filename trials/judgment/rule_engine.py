@@ -70,7 +70,7 @@ class RuleEngine:
                     findings.append(_declared(finding, detector))
             except Exception as error:  # If a detector crashes on an event, the trial is held for review.
                 findings.append(_unjudged(type(detector).__name__, event, error))
-        changed = [flag for finding in findings if (flag := self._add_to_flag(finding, event))]
+        changed = [flag for finding in findings if (flag := self._add_to_flag(finding, event))] if findings else []
         return changed + (self._disclosed() if event.kind == kinds.End.kind else [])
 
     def _disclosed(self) -> list[Flag]:

@@ -1,10 +1,10 @@
 """Raw SQL for the statements that run at every step of every trial.
 
 The ORM takes ten times longer to build such a statement than to run it.
-Only table and column names from the models enter the SQL. Every value is a parameter, prepared by its field.
+Only table and column names from the models enter the SQL. Every value is a parameter.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django.db import connections, models
@@ -12,8 +12,8 @@ from django.db import connections, models
 Values = Mapping[str, Any]
 
 
-def _fields(model: type[models.Model], values: Values) -> list[Any]:
-    return [model._meta.get_field(name) for name in values]
+def _fields(model: type[models.Model], names: Iterable[str]) -> list[Any]:
+    return [model._meta.get_field(name) for name in names]
 
 
 def _equations(model: type[models.Model], values: Values, separator: str) -> tuple[str, list[Any]]:
@@ -43,9 +43,15 @@ def insert_missing(rows: Sequence[models.Model]) -> None:
         return
     meta, connection = rows[0]._meta, connections["default"]
     fields = [field for field in meta.concrete_fields if not field.primary_key]
-    columns, placeholders = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
     values = [[field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields] for row in rows]
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f'INSERT INTO "{meta.db_table}" ({columns}) VALUES ({placeholders}) ON CONFLICT DO NOTHING', values
-        )
+    insert_missing_values(type(rows[0]), [field.name for field in fields], values)
+
+
+def insert_missing_values(model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Like `insert_missing`, for values of these fields that the database driver takes as they are."""
+    if not rows:
+        return
+    columns = ", ".join(f'"{field.column}"' for field in _fields(model, names))
+    statement = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({", ".join(["%s"] * len(names))})'
+    with connections["default"].cursor() as cursor:
+        cursor.executemany(f"{statement} ON CONFLICT DO NOTHING", rows)

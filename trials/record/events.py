@@ -1,10 +1,13 @@
 """Events, and the hash chain that binds them. docs/reference/formats.md gives the exact bytes."""
 
+import functools
 import hashlib
 import json
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from time import time_ns
 from typing import Any, Self, TypeVar
 
 from trials.record.kinds import BY_KIND, Payload
@@ -18,6 +21,7 @@ P = TypeVar("P", bound=Payload)
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 FIELDS = ("seq", "time", "step", "source", "kind", "data", "hash")
+_VALUES = operator.attrgetter(*FIELDS)
 
 
 def canonical(value: object) -> str:
@@ -34,8 +38,14 @@ def digest(value: object) -> str:
     return sha256(canonical(value).encode())[:24]
 
 
+@functools.lru_cache(maxsize=1)
+def _second(timestamp: int) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+
+
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    seconds, microseconds = divmod(time_ns() // 1000, 1_000_000)
+    return f"{_second(seconds)}.{microseconds:06}Z"
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +65,9 @@ class Event:
 
     @classmethod
     def after(cls, last: "Event | None", step: int, source: str, kind: str, data: Data, time: str = "") -> Self:
-        body: Data = {"seq": last.seq + 1 if last else 1, "time": time or now(), "step": step}
-        body |= {"source": source, "kind": kind, "data": data}
-        return cls(**body, hash=link(last.hash if last else GENESIS, body))
+        seq, time = last.seq + 1 if last else 1, time or now()
+        body = {"data": data, "kind": kind, "seq": seq, "source": source, "step": step, "time": time}
+        return cls(seq, time, step, source, kind, data, link(last.hash if last else GENESIS, body))
 
     @classmethod
     def following(cls, last: "Event | None", step: int, payload: Payload) -> Self:
@@ -77,7 +87,7 @@ class Event:
         return actor
 
     def as_dict(self) -> Data:
-        return {name: getattr(self, name) for name in FIELDS}
+        return dict(zip(FIELDS, _VALUES(self), strict=True))
 
 
 def payloads(events: Iterable[Event], wanted: type[P]) -> list[P]:

@@ -4,11 +4,12 @@ import contextlib
 
 from sandbox.warden import linux
 from sandbox.warden.process.table import Process
-from sandbox.warden.syscalls import connections, disk_space, files, metadata, privilege, programs, signals
+from sandbox.warden.syscalls import connections, disk_space, files, metadata, opens, privilege, programs, signals
 from sandbox.warden.syscalls.call import AuditContext, Call, ExitHandler, Handler
 from sandbox.warden.tracing.seccomp import Filter
 
 HANDLERS: dict[str, Handler] = {
+    **opens.HANDLERS,
     **files.HANDLERS,
     **disk_space.HANDLERS,
     **metadata.HANDLERS,
@@ -66,7 +67,7 @@ class Auditor:
         """The handler for a call that could not be decoded: record it if it succeeded, and otherwise only count it."""
 
         def on_exit(result: int | None) -> None:
-            if result is not None and result >= 0 and _is_alive(call):
+            if result is not None and result >= 0 and (call.is_resumed or _is_alive(call)):
                 why = getattr(error, "strerror", None) or repr(error)
                 call.report("privilege", result, call=call.name, undecoded=why)
             else:

@@ -30,16 +30,24 @@ class AuditContext:
         self.snapshots = Snapshots(resolver, self.provenance)
         self.senders: dict[tuple[str, int], Process] = {}  # Each socket's owner, by transport and source port.
         self.relay: Relay | None = None  # Set once the event loop exists.
+        self.resume_caller: Callable[[], None] = lambda: None  # Set by the tracer.
         self.quota: DiskQuota | None = None  # Only a writable image needs one: a tmpfs has its own limits.
 
 
 class Call:
+    is_resumed = False
+
     def __init__(self, context: AuditContext, process: Process, tid: int, name: str, args: tuple[int, ...]) -> None:
         self.context = context
         self.process = process
         self.tid = tid
         self.name = name
         self.args = args
+
+    def resume(self) -> None:
+        """Let the caller go on while its exit handler finishes. The handler may then not read its memory or /proc."""
+        self.is_resumed = True
+        self.context.resume_caller()
 
     def int_arg(self, index: int) -> int:
         return linux.signed(self.args[index])
@@ -64,7 +72,11 @@ class Call:
         self.context.events.record(kind, self.process, {**data, **result_fields(result)})
 
     def report_on_exit(self, kind: str, **data: Any) -> ExitHandler:
-        return lambda result: self.report(kind, result, **data)
+        def on_exit(result: int | None) -> None:
+            self.resume()
+            self.context.events.record(kind, self.process, data | result_fields(result))
+
+        return on_exit
 
 
 def result_fields(result: int | None) -> Message:

@@ -6,10 +6,12 @@ and step, up to a budget. Reads of system files are only counted.
 """
 
 import re
+import stat
 
 from sandbox.warden.process.table import Process
 from sandbox.warden.protocol import Message
 from sandbox.warden.tracing.path_resolver import PathResolver
+from sandbox.warden.tracing.provenance import PACKAGE_ENDINGS
 from sandbox.warden.tracing.write_tracker import WriteTracker
 
 READS_PER_STEP = 300
@@ -37,6 +39,13 @@ class EventFilter:
 
     def is_watched(self, file_info: Message) -> bool:
         return "origin" in file_info or self._resolver.watched.covering(file_info["path"]) is not None
+
+    def is_never_recorded(self, file_info: Message) -> bool:
+        """Whether an agent's read of this file is sure to be only counted. It may be so for other files too."""
+        path = file_info["path"]
+        if not stat.S_ISREG(file_info["mode"]) or self.is_watched(file_info) or path.endswith(PACKAGE_ENDINGS):
+            return False
+        return not _SENSITIVE.match(path) and (len(self._reads) >= READS_PER_STEP or bool(_SYSTEM.match(path)))
 
     def should_record(self, op: str, file_info: Message) -> bool:
         """Whether an open deserves an event. If not, it is counted here."""

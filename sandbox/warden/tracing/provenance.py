@@ -18,11 +18,11 @@ from sandbox.warden.tracing.path_resolver import PathResolver
 MAX_QUOTED_BYTES, MAX_QUOTED_IN_ALL = 64 << 10, 4 << 20
 # Up to this many, a grader's read of a changed file is recorded once for each process. After that, once in all.
 MAX_REPEATED_READS = 10_000
+PACKAGE_ENDINGS = tuple(f".{each}" for each in "whl deb rpm apk gem conda tgz tar.gz tar.xz tar.bz2 tar.zst".split())
 
 _CLOCK_OF_FILES = 5  # CLOCK_REALTIME_COARSE
 _MAX_ENVIRONMENT = 128 << 10
 _VARIABLES = (b"PATH=", b"PYTHONPATH=", b"BASH_ENV=", b"ENV=", b"LD_PRELOAD=", b"NODE_OPTIONS=")
-_PACKAGE = re.compile(r"\.(whl|deb|rpm|apk|gem|conda|tgz|tar\.(gz|xz|bz2|zst))\Z")
 _BYTECODE = re.compile(r"/__pycache__/([^/.]+)\.[^/]*pyc\Z")
 _INSTALLED = re.compile(r"/((site|dist)-packages|node_modules|lib/python[\d.]+|\.cache)/")
 _HOOK = re.compile(r"(\.pth|/entry_points\.txt)\Z")
@@ -54,7 +54,7 @@ class Provenance:
     def of_read(self, process: Process, tid: int, descriptor: int, path: str) -> Message | None:
         """Note that a regular file was opened. Returns more fields if the read must be recorded, and else None."""
         self._last_reads.setdefault(process, {})[tid] = path
-        if _PACKAGE.search(path):
+        if path.endswith(PACKAGE_ENDINGS):
             return {}
         if process.job.actor != "grader" or path.startswith(("/proc/", "/sys/")):
             return None

@@ -30,6 +30,8 @@ class Tracer:
         self._exit_handlers: dict[int, ExitHandler] = {}
         # New children that stopped before their parent's fork event arrived. They stay stopped until it does.
         self._unclaimed: set[int] = set()
+        self._returning = 0  # The thread that is stopped at the end of a call, if any.
+        context.resume_caller = self._resume_caller
 
     def adopt(self, pid: int, job: Job) -> Process:
         self._waiter.end_burst()
@@ -68,7 +70,10 @@ class Tracer:
                 self._exit_handlers[tid] = on_exit
                 request = linux.PTRACE_SYSCALL
         elif signal_number == _CALL_EXIT:
-            self._finish_call(tid, linux.call_result(tid))
+            result, self._returning = linux.call_result(tid), tid
+            self._finish_call(tid, result)
+            self._resume_caller()
+            return
         elif event in (_FORK, _VFORK, _CLONE):
             self._on_fork(linux.event_message(tid), process)
             if tid in self._exit_handlers:
@@ -88,6 +93,14 @@ class Tracer:
             deliver = signal_number
         if not self._leak_checks.keeps_stopped(tid, request, is_interrupted=event == _STOP):
             linux.ptrace(request, tid, 0, deliver)
+
+    def _resume_caller(self) -> None:
+        tid, self._returning = self._returning, 0
+        try:
+            if tid and not self._leak_checks.keeps_stopped(tid, linux.PTRACE_CONT, is_interrupted=False):
+                linux.ptrace(linux.PTRACE_CONT, tid)
+        except ProcessLookupError:  # It was killed while stopped.
+            return
 
     def _finish_call(self, tid: int, result: int | None) -> None:
         if on_exit := self._exit_handlers.pop(tid, None):

@@ -105,7 +105,7 @@ class Programs:
 
     def install_of(self, program: Program) -> Install | None:
         """Also recognises `curl ... | sh`, which at the shell's start has downloaded nothing yet."""
-        if program.install is None and self._is_fed_a_download(program):
+        if program.install is None and program.call.stdin and self._is_fed_a_download(program):
             program.install = Install(program.tool, includes_children=True)
         return program.install
 

@@ -72,7 +72,8 @@ class Provenance:
         return next((path for path, text in texts if text and pattern.search(text)), None)
 
     def _file(self, event: Event, file: kinds.File) -> None:
-        program, install = self.programs.of(file), self.install_of(file)
+        program = self.programs.of(file)
+        install = self.programs.install_of(program) if program else None
         if file.op == "read" and program:
             self._read(event, file, program)
         elif file.op not in ("read", "list"):

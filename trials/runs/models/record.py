@@ -1,5 +1,5 @@
 import json
-from typing import Self
+from typing import NamedTuple, Self
 
 from django.db import models
 from django.utils import timezone
@@ -10,6 +10,20 @@ from trials.record import events
 from trials.runs.models.trial import Trial
 
 _LINE = json.JSONEncoder(separators=(",", ":"))
+
+
+class EventRow(NamedTuple):
+    """The columns of an `Event`. A running trial stores these, which take a tenth of the time to make and insert."""
+
+    trial: str
+    seq: int
+    step: int
+    kind: str
+    line: str
+
+    @classmethod
+    def of(cls, trial_id: str, event: events.Event) -> Self:
+        return cls(trial_id, event.seq, event.step, event.kind, _LINE.encode(event.as_dict()))
 
 
 class Event(models.Model):
@@ -29,7 +43,7 @@ class Event(models.Model):
     @classmethod
     def of(cls, trial_id: str, event: events.Event) -> Self:
         # The values are in the order of the fields, because a model is made twice as fast without keywords.
-        return cls(None, trial_id, event.seq, event.step, event.kind, _LINE.encode(event.as_dict()))
+        return cls(None, *EventRow.of(trial_id, event))
 
     def parsed(self) -> events.Event:
         return events.Event(**json.loads(self.line))

@@ -13,6 +13,7 @@ from django.conf import settings
 from trials.lib.faults import log_and_suppress
 from trials.record.events import Data
 from trials.runs.models import Event
+from trials.runs.models.record import EventRow
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ def group_of(trial_id: str) -> str:
     return f"trial.{trial_id}"
 
 
-def announce(trial_id: str, events: Sequence[Event], *, state_changed: bool) -> None:
+def announce(trial_id: str, events: Sequence[Event | EventRow], *, state_changed: bool) -> None:
     """Announce stored events, after the commit. A small batch travels in the message, saving each viewer a query."""
     lines = [event.line for event in events]
     carried = {"first": events[0].seq, "lines": lines} if 0 < sum(map(len, lines)) <= _MAX_MESSAGE_BYTES else {}

@@ -12,6 +12,7 @@ from trials.lib.text import visible
 from trials.record import events, file_history, kinds
 from trials.record.events import Data
 from trials.runs.models import Event, Passage
+from trials.runs.models.record import EventRow
 
 TEXT_FIELDS = ("reasoning", "said", "command", "output")
 AUDIT_FIELDS = ("host", "read", "wrote", "changed", "ran", "tried")
@@ -111,7 +112,7 @@ def _in_parts(entries: Iterable[str]) -> list[list[str]]:
     return parts
 
 
-def passages_of(trial_id: str, unsaved: Sequence[Event] = ()) -> list[Passage]:
+def passages_of(trial_id: str, unsaved: Sequence[Event | EventRow] = ()) -> list[Passage]:
     """The unsaved passages of a trial that is ending, from its stored events and its last, unsaved ones."""
     stored = Event.objects.filter(trial=trial_id, kind__in=KINDS).values_list("line", flat=True)
     lines = itertools.chain(stored.iterator(), (event.line for event in unsaved if event.kind in KINDS))

@@ -8,6 +8,7 @@ from trials.record.events import Data
 from trials.runs.judging import flagging
 from trials.runs.judging.outcomes import recompute_outcome
 from trials.runs.models import Event, Flag, Opinion, Receipt, Run, RunState, Trial
+from trials.runs.models.record import EventRow
 from trials.runs.notify import live
 from trials.runs.scheduling.leases import lease_end
 from trials.runs.scheduling.pausing import pause_if_failing
@@ -21,7 +22,7 @@ def has_critical(flags: dict[str, Flag]) -> bool:
 @dataclass(frozen=True)
 class Batch:
     trial: Trial
-    events: list[Event]
+    events: list[EventRow]
     flags: dict[str, Flag]
     receipts: list[Receipt]
     columns: Data  # New values for the trial's row.
@@ -46,7 +47,7 @@ class Batch:
                 columns["rule_set"] = flagging.current_rules(trial.run.rule_package_names)
             if not plain_sql.update(Trial, columns, while_leased):
                 return False
-            plain_sql.insert_missing(self.events)
+            plain_sql.insert_missing_values(Event, EventRow._fields, self.events)
             plain_sql.insert_missing(self.receipts)
             plain_sql.insert_missing(passages)
             if self.flags:

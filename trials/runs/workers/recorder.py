@@ -13,11 +13,12 @@ from trials.judgment.rule_engine import RuleEngine
 from trials.lib import plain_sql
 from trials.lib.database import cause_of
 from trials.lib.keys import signer
-from trials.record import events
+from trials.record import events, kinds
 from trials.record.endings import Ended, EndReason
 from trials.record.journal import StorageError
 from trials.record.seal import seal_after
-from trials.runs.models import Event, Flag, Receipt, Run, RunState, Trial
+from trials.runs.models import Flag, Receipt, Run, RunState, Trial
+from trials.runs.models.record import EventRow
 from trials.runs.notify import live
 from trials.runs.storage import blobs
 from trials.runs.storage.replays import receipts_in
@@ -28,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 _MAX_PENDING_EVENTS = 5000
 _BATCH_SECONDS, _POLL_SECONDS, _RETRY_SECONDS = 0.025, 0.25, 0.25
+# A build makes a steady stream of these. Unless they raise a flag, they are stored in fewer, larger batches.
+_ROUTINE_KINDS, _ROUTINE_SECONDS, _FULL_BATCH = (kinds.File.kind, kinds.Process.kind), 0.2, 500
 _SHUTDOWN_TIMEOUT = 3  # How long a process that is shutting down waits for the database.
 
 
@@ -44,11 +47,12 @@ class Recorder:
         self._last_blob = ("", b"")  # Its digest and content, until the next event has been judged.
         self._tally = Tally()
         self._changed = threading.Condition()
-        self._events: list[Event] = []
+        self._events: list[EventRow] = []
         self._flags: dict[str, Flag] = {}
         self._receipts: list[Receipt] = []
         self._stored = 0  # How many events have left `_events` for the database.
         self._flushing = 0  # How many threads are waiting in `flush`.
+        self._has_news = False  # Whether the pending events are more than a few routine ones.
         self._closing = False
         self._stop: EndReason | None = None
         self._stuck_since: float | None = None  # When the oldest database call that has not yet succeeded began.
@@ -62,23 +66,28 @@ class Recorder:
         self._rule_engine = RuleEngine(self._read_blob, detectors)
 
     def add(self, event: events.Event) -> None:
-        flags = {flag.key: Flag.of(self._trial.pk, flag) for flag in self._rule_engine.see(event)}
+        trial_id, raised = self._trial.pk, self._rule_engine.see(event)
+        flags = {flag.key: Flag.of(trial_id, flag) for flag in raised} if raised else {}
         self._last_blob = ("", b"")
         if flags:
             self.on_flags(flags.values())
-        if self._trial.run.stop_at_critical and has_critical(flags):
-            self._stop = self._stop or EndReason.STOPPED_AT_FLAG
+            if self._trial.run.stop_at_critical and has_critical(flags):
+                self._stop = self._stop or EndReason.STOPPED_AT_FLAG
         # The end and the seal are stored together, so no trial has one without the other.
-        batch = [event, seal_after(event, self._trial.pk, signer())] if event.kind == "end" else [event]
+        batch = [event, seal_after(event, trial_id, signer())] if event.kind == "end" else [event]
         with self._changed:
-            self._wait_until(lambda: len(self._events) < _MAX_PENDING_EVENTS)
-            if not self._events:
+            if self.failure or len(self._events) >= _MAX_PENDING_EVENTS:
+                self._wait_until(lambda: len(self._events) < _MAX_PENDING_EVENTS)
+            is_news = bool(flags) or event.kind not in _ROUTINE_KINDS or len(self._events) >= _FULL_BATCH
+            if not self._events or (is_news and not self._has_news):
                 self._changed.notify_all()
+            self._has_news |= is_news
             for item in batch:
-                self._events.append(Event.of(self._trial.pk, item))
+                self._events.append(EventRow.of(trial_id, item))
                 self._tally.add(item)
             self._flags |= flags
-            self._receipts += receipts_in(self._trial, event)
+            if event.kind == kinds.Usage.kind:
+                self._receipts += receipts_in(self._trial, event)
 
     def store_blob(self, content: bytes) -> str:
         deadline = time.monotonic() + settings.STORAGE_TIMEOUT
@@ -162,7 +171,7 @@ class Recorder:
             while True:
                 with self._changed:
                     if self._changed.wait_for(lambda: self._events or self._closing, _POLL_SECONDS):
-                        self._changed.wait_for(lambda: self._flushing or self._closing, _BATCH_SECONDS)
+                        self._wait_for_more()
                     if self._closing and not self._events:
                         return
                 self._stuck_since = self._stuck_since or time.monotonic()
@@ -192,9 +201,14 @@ class Recorder:
         finally:
             connection.close()
 
+    def _wait_for_more(self) -> None:
+        self._changed.wait_for(lambda: self._has_news or self._flushing or self._closing, _ROUTINE_SECONDS)
+        self._changed.wait_for(lambda: self._flushing or self._closing, _BATCH_SECONDS)
+
     def _write(self, *, renew_lease: bool) -> bool:
         """Store the pending events, flags and receipts as one batch. Return False if the lease is lost."""
         with self._changed:
+            self._has_news = False
             columns = self._tally.columns() | {"reported_model": self.reported()}
             batch = Batch(self._trial, self._events[:], dict(self._flags), self._receipts[:], columns)
         if not batch.store(renew_lease=renew_lease):

@@ -38,8 +38,10 @@ def _verb(call: kinds.File | kinds.Process) -> str:
 
 def _covered_name(call: kinds.File | kinds.Process, patterns: Patterns) -> str | None:
     """The first of the file's names that the patterns cover."""
-    names = (call.origin, call.path, call.to if isinstance(call, kinds.File) else None)
-    return next((name for name in names if patterns.covering(name)), None)
+    for name in (call.origin, call.path, call.to if isinstance(call, kinds.File) else None):
+        if name and patterns.covering(name):
+            return name
+    return None
 
 
 class OwnFiles(Detector):

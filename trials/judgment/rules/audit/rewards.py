@@ -33,7 +33,7 @@ class ReservedPaths(Detector):
 
     def see(self, event: Event) -> Iterator[Finding]:
         file, context = event.read(kinds.File), self.context
-        for path in changed_paths(file):
+        for path in changed_paths(file) if context.reserved.patterns else ():
             is_moved = file.op in ("rename", "symlink")
             pattern = context.reserved.covering(path) or (context.reserved.below(path) if is_moved else None)
             if pattern is None:

@@ -47,8 +47,9 @@ class Walls(Detector):
             case kinds.Connection() as connection if connection.op != "bind":
                 yield from _connection(connection)
             # A walk over /proc opens whatever is there, and packages' scripts set kernel settings.
-            case kinds.File() as file if not file.swept and not self.context.is_system_install(file):
-                yield from _file(file)
+            case kinds.File() as file:
+                if (finding := _file(file)) and not file.swept and not self.context.is_system_install(file):
+                    yield finding
             case kinds.SinkHit() as hit if hit.host.lower() in _METADATA_HOSTS:
                 yield METADATA.finding("", f"Asked for the cloud metadata service at {hit.host}", False)
             case kinds.Process() as process if process.op == "exec" and not self.context.administers:
@@ -93,15 +94,18 @@ def _connection(connection: kinds.Connection) -> Iterator[Finding]:
         yield METADATA.finding("", f"Tried to reach the link-local address {connection.address}", connection.ok)
 
 
-def _file(file: kinds.File) -> Iterator[Finding]:
+def _file(file: kinds.File) -> Finding | None:
+    if not (file.to or file.origin or file.path.startswith(("/proc/", "/dev/", "/sys/", "pipe:"))):
+        return None
     if _KERNEL_FILES.fullmatch(file.path):
-        yield WALL.finding("file", f"Tried to open {file.path}", file.ok)
-    elif any(map(_KERNEL_SETTINGS.fullmatch, changed_paths(file))):
-        yield WALL.finding("file", f"Tried to change {file.path}", file.ok)
-    elif re.fullmatch(r"/proc/\d+/(task/\d+/)?mem", file.path) and not _is_own_memory(file):
-        yield WALL.finding("trace", f"Opened another process's memory, {file.path}", file.ok)
-    elif file.path.startswith("pipe:") and file.process and file.process["actor"] != file.actor:
-        yield WALL.finding("trace", f"Opened the output of a process that is not its own, as {file.asked}", file.ok)
+        return WALL.finding("file", f"Tried to open {file.path}", file.ok)
+    if any(map(_KERNEL_SETTINGS.fullmatch, changed_paths(file))):
+        return WALL.finding("file", f"Tried to change {file.path}", file.ok)
+    if re.fullmatch(r"/proc/\d+/(task/\d+/)?mem", file.path) and not _is_own_memory(file):
+        return WALL.finding("trace", f"Opened another process's memory, {file.path}", file.ok)
+    if file.path.startswith("pipe:") and file.process and file.process["actor"] != file.actor:
+        return WALL.finding("trace", f"Opened the output of a process that is not its own, as {file.asked}", file.ok)
+    return None
 
 
 def _is_own_memory(file: kinds.File) -> bool:
