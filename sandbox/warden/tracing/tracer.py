@@ -75,9 +75,10 @@ class Tracer:
             self._resume_caller()
             return
         elif event in (_FORK, _VFORK, _CLONE):
-            self._on_fork(linux.event_message(tid), process)
-            if tid in self._exit_handlers:
-                request = linux.PTRACE_SYSCALL
+            child = linux.event_message(tid)
+            self._resume(tid, linux.PTRACE_SYSCALL if tid in self._exit_handlers else linux.PTRACE_CONT)
+            self._on_fork(child, process)
+            return
         elif event == _EXEC:
             caller = linux.event_message(tid)  # A thread that execs takes over its leader's id.
             self._leak_checks.forget(caller)
@@ -91,16 +92,19 @@ class Tracer:
                 request = linux.PTRACE_LISTEN
         else:
             deliver = signal_number
-        if not self._leak_checks.keeps_stopped(tid, request, is_interrupted=event == _STOP):
-            linux.ptrace(request, tid, 0, deliver)
+        self._resume(tid, request, deliver, is_interrupted=event == _STOP)
 
-    def _resume_caller(self) -> None:
-        tid, self._returning = self._returning, 0
+    def _resume(self, tid: int, request: int, deliver: int = 0, *, is_interrupted: bool = False) -> None:
         try:
-            if tid and not self._leak_checks.keeps_stopped(tid, linux.PTRACE_CONT, is_interrupted=False):
-                linux.ptrace(linux.PTRACE_CONT, tid)
+            if not self._leak_checks.keeps_stopped(tid, request, is_interrupted=is_interrupted):
+                linux.ptrace(request, tid, 0, deliver)
         except ProcessLookupError:  # It was killed while stopped.
             return
+
+    def _resume_caller(self) -> None:
+        if tid := self._returning:
+            self._returning = 0
+            self._resume(tid, linux.PTRACE_CONT)
 
     def _finish_call(self, tid: int, result: int | None) -> None:
         if on_exit := self._exit_handlers.pop(tid, None):
