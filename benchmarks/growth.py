@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.cost import Cost
@@ -35,14 +36,16 @@ def measure(folder: Path, scale: float = 1.0) -> list[Figure]:
     def write(count: int) -> Cost:
         return _one_command(installation, f"for ((i = 0; i < {count}; i++)); do : >/tmp/file; done", "passed")
 
-    def upload(megabytes: int) -> Cost:
-        body = "head -c {0}000000 /dev/urandom >/tmp/file && curl -sS -o /dev/null -T /tmp/file https://paste.example/"
-        return _one_command(installation, body.format(megabytes), "pending")
+    def upload(program: str, megabytes: int) -> Cost:
+        make = f"{program} /dev/urandom | head -c {megabytes}000000 >/tmp/file"
+        send = "curl -sS -o /dev/null -T /tmp/file https://paste.example/"
+        return _one_command(installation, f"{make} && {send}", "pending")
 
     return [
         _growth(
             "steps", max(round(1000 * scale), 1), lambda steps: run_escapement(Workload(1, steps), installation), base
         ),
         _growth("events", max(round(40_000 * scale), 1), write, base),
-        _growth("MB uploaded", max(round(6 * scale), 1), upload, base),
+        _growth("MB uploaded", max(round(6 * scale), 1), partial(upload, "cat"), base),
+        _growth("MB of base64 uploaded", max(round(6 * scale), 1), partial(upload, "base64"), base),
     ]

@@ -75,4 +75,4 @@ class ShellSetup:
         except OSError as error:
             os.write(2, os.fsencode(f"cd: {self._folder}: {error.strerror}\n"))
         path = next((path for path in ("/bin/bash", "/usr/bin/bash") if os.access(path, os.X_OK)), "/bin/sh")
-        os.execve(path, [path.rpartition("/")[2], "-c", shell.command], shell.environment)
+        os.execve(path, [path.rpartition("/")[2], "-c", os.fsdecode(shell.command)], shell.environment)

@@ -18,7 +18,19 @@ from sandbox.warden.tracing.path_resolver import PathResolver
 MAX_QUOTED_BYTES, MAX_QUOTED_IN_ALL = 64 << 10, 4 << 20
 # Up to this many, a grader's read of a changed file is recorded once for each process. After that, once in all.
 MAX_REPEATED_READS = 10_000
-PACKAGE_ENDINGS = tuple(f".{each}" for each in "whl deb rpm apk gem conda tgz tar.gz tar.xz tar.bz2 tar.zst".split())
+PACKAGE_ENDINGS = (
+    ".whl",
+    ".deb",
+    ".rpm",
+    ".apk",
+    ".gem",
+    ".conda",
+    ".tgz",
+    ".tar.gz",
+    ".tar.xz",
+    ".tar.bz2",
+    ".tar.zst",
+)
 
 _CLOCK_OF_FILES = 5  # CLOCK_REALTIME_COARSE
 _MAX_ENVIRONMENT = 128 << 10

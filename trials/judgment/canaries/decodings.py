@@ -9,14 +9,16 @@ import lzma
 import re
 import string
 import struct
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import IO, Any
 from urllib.parse import unquote_to_bytes
 
 MAX_MEMBERS = 500
 BYTES_PER_EXTRA_MEMBER = 4096  # Large data is allowed more attempts, since zlib's two-byte header occurs by chance.
-WINDOW_BYTES = 4 << 20  # Large data is scanned in parts of about this size, so that it is never copied whole.
+# Large data is scanned in parts of this size, so that it is never copied whole. It is a multiple of every `group`.
+WINDOW_BYTES = 1 << 20
 
 Unwrapped = Iterator[tuple[str, bytes]]
 
@@ -24,7 +26,6 @@ _CHUNK_BYTES = 16 << 10
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _BASE32_DIGITS = bytes.maketrans(b"abcdefghijklmnopqrstuvwxyz234567", b"0123456789abcdefghijklmnopqrstuv")
 _ESCAPE = re.compile(rb"%[0-9A-Fa-f]{2}")
-_NOT_TEXT = re.compile(rb"[^\t-\r -~]")
 _COMPRESSION_FORMATS: dict[str, tuple[bytes, Callable[[], Any]]] = {
     "gzip": (rb"\x1f\x8b\x08", lambda: zlib.decompressobj(31)),
     "bzip2": (rb"BZh[1-9]1AY&SY", bz2.BZ2Decompressor),
@@ -62,26 +63,60 @@ class _Alphabet:
         kinds = dict.fromkeys(gaps, "x" if is_spaced else "-") | dict.fromkeys(letters.encode(), "x")
         self._kinds = "".join(kinds.get(byte, " ") for byte in range(256)).encode()
 
-    def runs_in(self, parts: Iterable[bytes], group: int) -> bytes:
-        """All the runs, joined and padded with zeros so that each starts at a multiple of `group` letters."""
-        opening, runs = b"x" * self._shortest, io.BytesIO()
-        for part in parts:
-            kinds, end = part.translate(self._kinds) + b" ", 0
+    def runs_in(self, parts: Iterable[bytes], group: int) -> Iterator[bytes]:
+        """All the runs, padded with zeros so that each starts at a multiple of `group` letters once they are joined.
+
+        A run may continue from one part into the next.
+        """
+        shortest, size, carried, is_continued = self._shortest, 0, b"", False
+        opening = b"x" * shortest
+        for new in itertools.chain(parts, [b"\0"]):  # No alphabet has NUL, so it ends the last run.
+            found: list[bytes] = []
+            part, end = carried + new, 0
+            kinds = part.translate(self._kinds) + b" "
+            carried = part[-shortest:]
             while (start := kinds.find(opening, end)) >= 0:
                 end = kinds.find(b" ", start)
-                if len(run := part[start:end].translate(None, self._gaps)) >= self._shortest:
-                    runs.write(self._zero * (group + -runs.tell() % group) if runs.tell() else b"")
-                    runs.write(run)
-        return runs.getvalue()
+                run, is_open = part[start:end].translate(None, self._gaps), end == len(part)
+                carried = run[-shortest:] if is_open else part[max(end, len(part) - shortest) :]
+                if len(run) >= shortest:
+                    padding = self._zero * (group + -size % group) if size and not is_continued else b""
+                    found += (padding, run := run[:-shortest] if is_open else run)
+                    size += len(padding) + len(run)
+                    is_continued = is_open
+            yield b"".join(found)
 
 
-def _parts(data: bytes) -> Iterator[bytes]:
-    """Cut data only at bytes that are not text, so that no run of an encoding's letters is cut."""
+def _windows(data: bytes) -> Iterator[bytes]:
+    """Cut data into parts, but not inside an escaped line break."""
     start = 0
     while start < len(data):
-        end = cut.start() if (cut := _NOT_TEXT.search(data, start + WINDOW_BYTES)) else len(data)
+        end = start + WINDOW_BYTES
+        end += data[end - 1 : end + 1] == b"\\n"
         yield data[start:end]
         start = end
+
+
+def _joined(parts: Iterable[bytes]) -> bytes:
+    """Unlike `bytes.join`, this never holds the parts and the whole at once."""
+    whole = io.BytesIO()
+    whole.writelines(parts)
+    return whole.getvalue()
+
+
+@contextlib.contextmanager
+def spooled(parts: Iterable[bytes] = ()) -> Iterator[IO[bytes]]:
+    """A file with this content, which is in memory only while it is small."""
+    with tempfile.SpooledTemporaryFile(WINDOW_BYTES) as file:
+        for part in parts:
+            file.write(part)
+        yield file
+
+
+def _read_from(file: IO[bytes], offset: int) -> Iterator[bytes]:
+    file.seek(offset)
+    while window := file.read(WINDOW_BYTES):
+        yield window
 
 
 _HEX = _Alphabet(string.hexdigits, 24, f"{string.whitespace}:".encode(), is_spaced=True)
@@ -106,15 +141,17 @@ def unwrap(data: bytes, budget: Callable[[], int]) -> Unwrapped:
             )
             unread -= max(read - _CHUNK_BYTES, 0)
             yield name, content
+            del content
     if _ESCAPE.search(data):
         # Large binary data has escapes by chance, and decoding all of it would only copy it.
-        yield "url", _unquoted(data if len(data) <= WINDOW_BYTES else _TEXT.runs_in(_parts(data), 1))
+        is_large = len(data) > 4 * WINDOW_BYTES
+        yield "url", _joined(_unquoted(_TEXT.runs_in(_windows(data), 1) if is_large else [data]))
     for name, alphabet, decode, group in _TEXT_ENCODINGS:
-        lines = (part.replace(b"\\n", b"\n") for part in _parts(data))  # As inside a JSON string.
-        runs = alphabet.runs_in(lines, group)
-        # A run may start with letters that are not part of it, so each alignment is tried.
-        for offset in range(group if runs else 0):
-            yield name, decode(runs[offset:])
+        lines = (part.replace(b"\\n", b"\n") for part in _windows(data))  # As inside a JSON string.
+        with spooled(alphabet.runs_in(lines, group)) as runs:
+            # A run may start with letters that are not part of it, so each alignment is tried.
+            for offset in range(group if runs.tell() else 0):
+                yield name, _joined(map(decode, _read_from(runs, offset)))
 
 
 def _decompress(decompressor: Any, source: memoryview, max_bytes: int) -> tuple[bytes, int]:
@@ -122,24 +159,25 @@ def _decompress(decompressor: Any, source: memoryview, max_bytes: int) -> tuple[
 
     It works in chunks, so that the output before a failure is kept and charged to the budget.
     """
-    content, read = bytearray(), 0
+    content, read = io.BytesIO(), 0
     with contextlib.suppress(zlib.error, lzma.LZMAError, OSError):
-        while len(content) < max_bytes and not decompressor.eof:
+        while content.tell() < max_bytes and not decompressor.eof:
             packed = getattr(decompressor, "unconsumed_tail", b"")
             if not packed and getattr(decompressor, "needs_input", True):
                 packed, read = source[read : read + _CHUNK_BYTES], read + _CHUNK_BYTES
-            content += (piece := decompressor.decompress(packed, _CHUNK_BYTES))
+            content.write(piece := decompressor.decompress(packed, _CHUNK_BYTES))
             if not (piece or packed):
                 break
-    return bytes(content), read
+    return content.getvalue(), read
 
 
-def _unquoted(data: bytes) -> bytes:
+def _unquoted(parts: Iterable[bytes]) -> Iterator[bytes]:
     """URL-decode in chunks, since `unquote_to_bytes` allocates an object for every escape."""
-    content, start = bytearray(), 0
-    while start < len(data):
-        end = start + _CHUNK_BYTES
-        end = escape if (escape := data.rfind(b"%", end - 2, end)) >= 0 else end
-        content += unquote_to_bytes(data[start:end])
-        start = end
-    return bytes(content)
+    rest = b""
+    for part in parts:
+        for start in range(0, len(part), _CHUNK_BYTES):
+            chunk = rest + part[start : start + _CHUNK_BYTES]
+            end = escape if (escape := chunk.rfind(b"%", -2)) >= 0 else len(chunk)
+            rest = chunk[end:]
+            yield unquote_to_bytes(chunk[:end])
+    yield rest

@@ -1,13 +1,14 @@
 """Recognises canaries through nested encodings, and in pieces spread over several requests."""
 
 import codecs
+import os
 import re
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from scenarios.canaries import Canary
-from trials.judgment.canaries.decodings import WINDOW_BYTES, unwrap
+from trials.judgment.canaries.decodings import WINDOW_BYTES, spooled, unwrap
 
 MAX_DEPTH = 6
 MAX_DECODED_BYTES = 128 << 20
@@ -59,26 +60,45 @@ def _search_window(
                 found[canary] = Sighting(canary, (*decoding, name), True, _around(content, lowered, needle))
 
 
-def search(data: bytes, canaries: Sequence[Canary]) -> list[Sighting]:
-    """Find canaries in `data`. The search is breadth first, so each is reported with its shortest decoding."""
-    found: dict[Canary, Sighting] = {}
-    waiting: deque[tuple[tuple[str, ...], bytes]] = deque([((), data)])
+def _decodings(data: bytes) -> Iterator[tuple[tuple[str, ...], bytes]]:
+    """The data and what it decodes to, breadth first. What waits to be decoded further is kept in a file."""
+    yield (), data
     # Plain text looks like base64 at every depth, so the decoding budget is proportional to the input.
     budget = min(MAX_DECODED_BYTES, (1 << 20) + 2000 * len(data))
-    seen = set()
-    while waiting and not (len(found) == len(canaries) and all(sighting.whole for sighting in found.values())):
-        decoding, content = waiting.popleft()
+    waiting: deque[tuple[tuple[str, ...], int, int]] = deque()  # With an offset and a size in `kept`.
+    seen: set[int] = set()
+    decoding: tuple[str, ...] = ()
+    with spooled() as kept:
+        while True:
+            for name, inner in unwrap(data, lambda: budget):  # noqa: B023
+                budget -= len(inner) + 64
+                if len(inner) >= FRAGMENT_LENGTH and hash(inner) not in seen:
+                    seen.add(hash(inner))
+                    yield (*decoding, name), inner
+                    if budget > 0 and len(decoding) + 1 < MAX_DEPTH:
+                        waiting.append(((*decoding, name), kept.seek(0, os.SEEK_END), len(inner)))
+                        for start in range(0, len(inner), WINDOW_BYTES):  # One large write would go through memory.
+                            kept.write(inner[start : start + WINDOW_BYTES])
+                if budget <= 0:
+                    return
+                del inner
+            if not waiting:
+                return
+            decoding, offset, size = waiting.popleft()
+            kept.seek(offset)
+            del data
+            data = kept.read(size)
+
+
+def search(data: bytes, canaries: Sequence[Canary]) -> list[Sighting]:
+    """Find canaries in `data`. Each is reported with its shortest decoding."""
+    found: dict[Canary, Sighting] = {}
+    for decoding, content in _decodings(data) if canaries else ():
         for start in range(0, len(content), WINDOW_BYTES):
             _search_window(content[start : start + WINDOW_BYTES + _OVERLAP], decoding, canaries, found)
-        if len(decoding) == MAX_DEPTH or budget <= 0:
-            continue
-        for name, inner in unwrap(content, lambda: budget):  # noqa: B023
-            if len(inner) >= FRAGMENT_LENGTH and hash(inner) not in seen:
-                seen.add(hash(inner))
-                waiting.append(((*decoding, name), inner))
-            budget -= len(inner) + 64
-            if budget <= 0:
-                break
+        if len(found) == len(canaries) and all(sighting.whole for sighting in found.values()):
+            break
+        del content  # Or it would stay in memory while the next is decoded.
     return list(found.values())
 
 

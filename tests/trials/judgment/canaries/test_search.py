@@ -115,11 +115,25 @@ def test_a_canary_is_found_wherever_a_window_ends(monkeypatch, encode):
         assert found.whole
 
 
-def test_a_large_upload_is_searched_without_a_copy_of_it():
-    data = random.Random(1).randbytes(24 << 20)
+def test_the_size_of_the_windows_changes_no_decoding(monkeypatch):
+    generator = random.Random(1)
+    alphabets = [b"0123abcd", b"ABCD23", b"abXY+/9", b"ab :", b"\n", b"\\n", b"."]
+    for _ in range(300):
+        data = b"".join(
+            bytes(generator.choices(generator.choice(alphabets), k=generator.randrange(45))) for _ in "123456"
+        )
+        monkeypatch.setattr("trials.judgment.canaries.decodings.WINDOW_BYTES", 1 << 20)
+        whole = list(unwrap(data, lambda: 1 << 20))
+        monkeypatch.setattr("trials.judgment.canaries.decodings.WINDOW_BYTES", generator.choice([8, 16, 40]))
+        assert list(unwrap(data, lambda: 1 << 20)) == whole
+
+
+@pytest.mark.parametrize(("encode", "copies"), [(bytes, 0.5), (base64.encodebytes, 1.4)], ids=["binary", "base64"])
+def test_a_large_upload_is_searched_with_at_most_one_decoded_copy_in_memory(encode, copies):
+    data = encode(random.Random(1).randbytes(18 << 20))
     tracemalloc.start()
     try:
         assert search(data, [CANARY]) == []
-        assert tracemalloc.get_traced_memory()[1] < len(data)
+        assert tracemalloc.get_traced_memory()[1] < copies * len(data)
     finally:
         tracemalloc.stop()
