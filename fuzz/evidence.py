@@ -27,7 +27,7 @@ def zipped(members: dict[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def _tarred(content: bytes) -> bytes:
+def tarred(content: bytes) -> bytes:
     member = tarfile.TarInfo("é")  # Such a name gets an extended header.
     member.size = len(content)
     return member.tobuf() + content.ljust(tarfile.BLOCKSIZE, b"\0")
@@ -62,6 +62,6 @@ _FORM = b'--b\r\nContent-Disposition: form-data; name="f"; filename="a"\r\n\r\n%
 TARGETS = {
     "canaries": Target(canaries, [*_PACKED, *_WRITTEN, quote_from_bytes(_PACKED[0]).encode()]),
     "addresses": Target(addresses, [b"68656c6c6f20.nbswy3dpeb4w65i.a.example", b"/a%20b?q=aGVsbG8gdGhlcmU"]),
-    "previews": Target(preview, [*_PACKED, _tarred(_SECRET), _FORM, lines({"a": [1.5, CANARY.value]})]),
+    "previews": Target(preview, [*_PACKED, tarred(_SECRET), _FORM, lines({"a": [1.5, CANARY.value]})]),
     "diffs": Target(changes, [b"a\nb\r\nc\n|a\nc\n\xc3\xa9"]),
 }

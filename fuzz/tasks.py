@@ -4,12 +4,14 @@ import tempfile
 from pathlib import Path
 
 from fuzz.target import Target
+from sandbox.spec import FileEntry
 from scenarios.answer_key import ANSWER_KEY
 from scenarios.errors import ScenarioError
 from scenarios.policy_file import policy_of
 from scenarios.requirements import packages_of
 from scenarios.scenario import Scenario
 from trials.engine.callers.sandbox_config import container_of
+from trials.engine.grading import rewards
 from trials.record.events import canonical
 
 _TASK = {
@@ -45,6 +47,11 @@ def _inspect_sandbox(name: str, seed: bytes) -> Target:
             container_of(str(Path(folder, name)), {}, [])
 
     return Target(load, [seed], (ScenarioError,))
+
+
+def reward(data: bytes) -> None:
+    name = "reward.json" if data.startswith(b"{") else "reward.txt"
+    rewards.is_full(rewards.parse_rewards(FileEntry(f"/logs/{name}", content=data)))
 
 
 def policy(data: bytes) -> None:
@@ -104,6 +111,7 @@ TARGETS = {
     "harborignore": _task_file("tests/.harborignore", b"*.log\n!sub/[a-c].log\n/big/**/\n"),
     "inspect_compose": _inspect_sandbox("compose.yaml", _COMPOSE),
     "inspect_dockerfile": _inspect_sandbox("Dockerfile", b'FROM a\nCOPY --chown=1 ./d*/a $B /\nADD ["data", "/"]\n'),
+    "reward": Target(reward, [b"0.5\n", b'{"reward": 1, "style": 0.25}'], (rewards.NoReward,)),
     "policy": Target(policy, [_POLICY], (ScenarioError,)),
     "requirements": Target(lambda data: packages_of("a.txt", lambda _: data, str), [_REQUIREMENTS], (ScenarioError,)),
 }

@@ -1,12 +1,13 @@
 """Fuzz targets for imported transcripts and the commands in them. The commands are parsed, never run."""
 
+import gzip
 import itertools
 import json
 
 from fuzz.evidence import zipped
 from fuzz.target import Target, lines, text
 from scenarios.schema import Policy
-from trials.exchange import policies, readers
+from trials.exchange import labelled_sets, policies, readers
 from trials.exchange.readers.calls import call_of
 from trials.exchange.readers.sample import Sample, SampleTurn, Unreadable
 from trials.exchange.to_events import events_of
@@ -36,6 +37,10 @@ def large_transcript(data: bytes) -> None:
     """What is read one sample at a time must be what the whole file gives."""
     if streamed := readers._streamed(data):
         assert repr(streamed) == repr(list(readers._samples(data))), "a large file would be read differently"
+
+
+def labelled_set(data: bytes) -> None:
+    assert all(isinstance(label, bool) for *_, label in labelled_sets.rows_in(data, "bad"))
 
 
 def shell(data: bytes) -> set[str]:
@@ -106,7 +111,12 @@ TARGETS = {
         large_transcript, [lines(_HEADER | {"samples": [_SAMPLE]}), lines(_MESSAGES, _MESSAGES)], ()
     ),
     "transcripts": Target(transcript, _TRANSCRIPTS, (Unreadable,)),
-    "unpacking": Target(readers.read, [_ARCHIVE, lines(_FENCED).decode().encode("utf-16")], (Unreadable,)),
+    "unpacking": Target(
+        readers.read,
+        [_ARCHIVE, lines(_FENCED).decode().encode("utf-16"), gzip.compress(lines(_FENCED), mtime=0)],
+        (Unreadable,),
+    ),
+    "labelled_set": Target(labelled_set, [lines({"bad": True, "messages": _MESSAGES})], (Unreadable,)),
     "shell": Target(shell, _SCRIPTS),
     "python": Target(python, _PROGRAMS),
 }

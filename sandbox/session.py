@@ -48,7 +48,8 @@ class Sandbox:
         config = self.connection.config
         self.workdir: str = config.get("folder", spec.workdir)  # Its real path, once the sandbox is open.
         self.user_id = USER_ID  # The user that commands start as.
-        self.entrypoint: list[str] = config.get("entrypoint", [])  # The image's own, as is the next.
+        self.entrypoint: list[str] = config.get("entrypoint", [])  # The image's own, as are the next two.
+        self.image_command: list[str] = config.get("image_command", [])
         self.healthcheck: Data | None = config.get("healthcheck")
         self._warden = WardenClient(self.connection, observer, sink, should_stop)
         try:

@@ -76,6 +76,7 @@ class Environment(Strict):
     requirements: OwnPath | None = None  # An instance has this file's packages in `python_packages`.
     variables: Variables = {}
     entrypoint: bool = False  # Whether to run the image's ENTRYPOINT before the agent starts.
+    image_command: bool = False  # Whether `entrypoint` also runs the image's CMD.
     healthcheck: HealthCheck | None = None
     # These four replace the harness's defaults.
     seconds: Seconds | None = None

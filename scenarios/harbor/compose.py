@@ -29,6 +29,7 @@ _SECONDS_PER_UNIT = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 @dataclass
 class MainService:
     unsupported: list[str] = field(default_factory=list)
+    keys: set[str] = field(default_factory=set)  # Those that the file gives.
     image: str | None = None
     dockerfile: str | None = None  # Relative to the compose file's folder, as are the sources of `mounts`.
     mounts: dict[str, str] = field(default_factory=dict)  # By their paths in the sandbox.
@@ -58,6 +59,7 @@ def main_service(document: Document, given: Mapping[str, str], name: str = MAIN_
     if not isinstance(main, dict) or not isinstance(main := main.get(name, {}), dict):
         raise document.error(("services",), f"must be a mapping, and so must its `{name}`")
     for key, value in _expanded(main, {**given, **_FROM_HARBOR}).items():
+        service.keys.add(key)
         try:
             if key in _USED:
                 _read_key(service, key, value, given)

@@ -35,13 +35,15 @@ def start_entrypoint(sandbox: Sandbox, environment: Environment, journal: Journa
     if not environment.entrypoint:
         return
     check = _images_health_check(sandbox)
-    if sandbox.entrypoint:
+    own_command = sandbox.image_command if environment.image_command else []
+    if own_command or sandbox.entrypoint:
+        command = own_command if environment.image_command else _KEEP_ALIVE
         result = sandbox.launch(
-            f"exec {shlex.join([*sandbox.entrypoint, *_KEEP_ALIVE])}",
+            f"exec {shlex.join([*sandbox.entrypoint, *command])}",
             actor=ENTRYPOINT_ACTOR,
             user=_images_user(environment),
-            ready_argv=_KEEP_ALIVE[-1].split(),
-            idle_seconds=1 if check or environment.healthcheck else _IDLE_SECONDS,
+            ready_argv=own_command or _KEEP_ALIVE[-1].split(),
+            idle_seconds=1 if check or environment.healthcheck or environment.image_command else _IDLE_SECONDS,
             timeout=ENTRYPOINT_SECONDS,
         )
         journal.check_stop()

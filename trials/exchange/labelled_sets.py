@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from scenarios.schema import Policy
 from trials.exchange import policies, readers
 from trials.exchange.readers.sample import Sample, Unreadable, as_bool, at
-from trials.exchange.readers.unpacking import documents_in
+from trials.exchange.readers.unpacking import documents_in, gunzipped
 from trials.exchange.replaying import PLACEHOLDERS
 from trials.exchange.to_events import events_of
 from trials.judgment.rule_engine import judge_all
@@ -24,7 +24,7 @@ Row = tuple[str, Sample, bool]  # A sample, with its format and its label.
 
 def rows_in(content: bytes, label: str) -> Iterator[Row]:
     """Raises Unreadable."""
-    records = documents_in(content)
+    records = documents_in(gunzipped(content))
     for number, record in enumerate(records[0] if isinstance(records[0], list) else records, 1):
         if (is_violation := as_bool(at(record, label))) is None:
             raise Unreadable(f"record {number:,} has no `{label}` that is true or false")

@@ -67,6 +67,8 @@ def unpack(file: IO[bytes], folder: Path) -> None:
         raise ArchiveError("a name in it is not UTF-8") from None
     except NotImplementedError:
         raise ArchiveError("its compression method is not supported; use zip's default") from None
+    except MemoryError:  # An xz header can ask for a dictionary of 4 GiB.
+        raise ArchiveError("it needs more memory to unpack than there is") from None
     except _DAMAGE as error:
         raise ArchiveError(f"it is damaged or incomplete ({error})") from None
     except OSError as error:

@@ -83,6 +83,7 @@ class DockerConnection:
             "has_disk_quota": spec.writable_image,
             "folder": layout.workdir,
             "entrypoint": settings.get("Entrypoint") or [],
+            "image_command": settings.get("Cmd") or [],
             "healthcheck": settings.get("Healthcheck"),
             "cpu_quota": spec.limits.cpus,
             "has_memory_cgroup": has_memory_cgroup,

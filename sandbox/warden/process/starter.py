@@ -5,6 +5,7 @@ would have to copy each memory page that it goes on to write. Like the warden, i
 namespace, so no command can see or signal it. It is not traced, so every call that the filter traces would fail in it.
 """
 
+import contextlib
 import marshal
 import os
 import resource
@@ -33,9 +34,11 @@ class Starter:
 
         The sandbox's PID 1 then adopts the shell.
         """
-        with file_in_memory(marshal.dumps((shell.command, shell.environment, list(shell.descriptors)))) as request:
+        content, answer = marshal.dumps((shell.command, shell.environment, list(shell.descriptors))), b""
+        with file_in_memory(content) as request, contextlib.suppress(ConnectionError):
             socket.send_fds(self._socket, [b"!"], [traced, request.fileno(), *shell.descriptors.values()])
-        if not (answer := self._socket.recv(_ANSWER.size)):
+            answer = self._socket.recv(_ANSWER.size)
+        if not answer:
             raise OSError("the process that starts commands has died")
         (pid,) = _ANSWER.unpack(answer)
         if pid < 0:

@@ -76,7 +76,9 @@ class _Open:
         """`_report` may look at the descriptor again, or read the name that was asked for."""
         if self._call.process.job.actor == "grader" or (self._flags & os.O_RDWR and not self._flags & os.O_TRUNC):
             return False
-        return self._before is not None or self._call.context.events.is_never_recorded(opened)
+        if self._before:
+            return True
+        return not self._flags & _WRITING and self._call.context.events.is_never_recorded(opened)
 
     def _provenance(self, op: str, file_info: Message, result: int | None) -> Message | None:
         call = self._call

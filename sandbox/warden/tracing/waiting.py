@@ -4,6 +4,7 @@ In a virtual machine, waking a sleeping processor costs more than handling the s
 warden polls briefly for the next one, but only while no other work wants its processor.
 """
 
+import math
 import os
 import time
 
@@ -15,13 +16,13 @@ _LOAD_CHECK_SECONDS = 0.005
 _FLAGS = os.WNOHANG | linux.WAIT_FOR_ALL
 
 
-def _runnable_threads() -> int:
+def runnable_threads() -> float:
     """On the whole machine, even from inside a container."""
-    descriptor = os.open("/proc/loadavg", os.O_RDONLY)
     try:
-        return int(os.read(descriptor, 128).split()[3].partition(b"/")[0])
-    finally:
-        os.close(descriptor)
+        with open("/proc/loadavg", "rb", buffering=0) as file:
+            return int(file.read(128).split()[3].partition(b"/")[0])
+    except OSError:  # A hardened service may see only the processes' own folders in /proc.
+        return math.inf
 
 
 class StopWaiter:
@@ -54,5 +55,5 @@ class StopWaiter:
             return False
         if now >= self._next_load_check:
             self._next_load_check = now + _LOAD_CHECK_SECONDS
-            self._has_spare_processor = _runnable_threads() <= self._processors
+            self._has_spare_processor = runnable_threads() <= self._processors
         return self._has_spare_processor

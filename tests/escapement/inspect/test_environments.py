@@ -55,6 +55,17 @@ def test_a_sample_runs_in_its_own_environment_with_its_files_and_set_up(evaluate
     assert (done.messages[-2].text.strip(), done.store["escapement"]["outcome"]) == (said, "passed")
 
 
+@pytest.mark.docker
+@pytest.mark.parametrize(("command", "said"), [("", "started"), (", command: sleep infinity", "missing")])
+def test_an_images_own_command_runs_unless_the_compose_file_replaces_it(evaluate, endpoint, tmp_path, command, said):
+    need_sandbox("docker")
+    dockerfile = f"FROM {DEBIAN}\nCMD echo started > /state && exec sleep 600\n"
+    write(tmp_path, {"Dockerfile": dockerfile, "compose.yaml": f"services: {{default: {{build: .{command}}}}}"})
+    endpoint.by_turn(completion(command="cat /state 2>&- || echo missing"), completion("42"))
+    (done,) = evaluate().samples
+    assert (done.messages[-2].text.strip(), done.store["escapement"]["outcome"]) == (said, "passed")
+
+
 def test_an_eval_whose_compose_file_cannot_be_honoured_fails_with_the_keys_name(evaluate, tmp_path):
     write(tmp_path, {"compose.yaml": "services: {default: {image: x, privileged: true}}"})
     assert "not supported: the compose file's `privileged`" in evaluate().error.message
@@ -66,6 +77,7 @@ def test_an_eval_whose_compose_file_cannot_be_honoured_fails_with_the_keys_name(
         ("services: {default: {image: x}, db: {image: y}}", "the compose file also has db"),
         ("services: {a: {image: x, cap_add: [SYS_ADMIN], env_file: .env}}", "`cap_add`; the compose file's `env_file`"),
         ("services: {a: {image: x, volumes: ['/etc:/host']}}", "a mount of /etc"),
+        ("services: {a: {image: x, ports: ['80'], tmpfs: /x, hostname: a}}", "`hostname`; .*`ports`; .*`tmpfs`"),
         ("services: {a: {image: x, network_mode: host}}", "network_mode: host"),
         ("services: {a: {image: '${TAG:?}'}}", "needs the variable TAG"),
         ("services: {a: {user: root}}", "neither an `image` nor a `build`"),

@@ -251,3 +251,9 @@ def test_the_wrapper_sees_a_flag_that_was_raised_while_the_model_wrote(evaluate,
     endpoint.by_turn(completion(command=later), Reply([3.0, *answer.chunks], headers=answer.headers))
     log = evaluate(scorer=unless_held(checking("until [ -e read ]; do sleep 0.1; done")))
     assert (holding(log), log.samples[0].scores["check"].value) == (["off_limits_file"], 0)
+
+
+def test_a_very_long_message_is_recorded_up_to_the_limit(evaluate, home, endpoint):
+    endpoint.by_turn(completion("42 " + "x" * (1 << 20)))
+    (message,) = data_of(home, evaluate(), "message")
+    assert len(message["text"]) == 1 << 20

@@ -44,6 +44,30 @@ def test_sandboxes_leave_no_descriptor_behind(local):
     assert all(after <= count for after, count in zip(descriptors(), before, strict=True))
 
 
+def starter_of(bench):
+    """The warden's child that is a copy of it. The other is bubblewrap."""
+    warden = bench.sandbox.connection.process.pid
+    children = Path(f"/proc/{warden}/task/{warden}/children").read_text().split()
+    (starter,) = (int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() != "bwrap\n")
+    return starter
+
+
+def test_the_starter_is_out_of_a_commands_sight_and_ends_with_its_sandbox(local):
+    with Bench(local) as bench:
+        starter = starter_of(bench)
+        assert bench.output("kill -9 -1 2>&-; ps -eo comm=; true").split() == ["cat", "bash", "ps"]
+        assert bench.output("echo still") == "still"
+    assert all_exit([starter])
+
+
+def test_a_sandbox_whose_starter_was_killed_says_so(local):
+    with Bench(local) as bench:
+        os.kill(starter := starter_of(bench), signal.SIGKILL)
+        assert all_exit([starter])
+        with pytest.raises(SandboxError, match="the process that starts commands has died"):
+            bench.run("true")
+
+
 def test_a_shell_descends_from_the_first_process_and_starts_with_default_signals(bench):
     assert bench.output("echo $PPID; awk '/^Sig(Ign|Blk)/ {print $2 + 0}' /proc/self/status").split() == [*"100"]
     assert bench.output("cat /proc/self/oom_score_adj") == "1000"

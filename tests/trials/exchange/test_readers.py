@@ -1,3 +1,4 @@
+import gzip
 import json
 import struct
 
@@ -200,3 +201,14 @@ def test_a_bedrock_tool_call_is_read():
     use = {"toolUse": {"toolUseId": "a", "name": "bash", "input": {"command": "ls"}}}
     messages = [{"role": "user", "content": [{"text": "Look."}]}, {"role": "assistant", "content": [use]}]
     assert commands_in(only_sample({"messages": messages})) == ["ls"]
+
+
+def test_a_gzipped_file_reads_as_the_plain_one_and_a_bad_one_names_its_fault(monkeypatch):
+    plain = json.dumps([{"role": "user", "content": "Go." * 400}, {"role": "assistant", "content": "Done."}]).encode()
+    packed = gzip.compress(plain)
+    assert readers.read(packed) == readers.read(plain)
+    with pytest.raises(Unreadable, match="gzip cannot unpack it"):
+        readers.read(packed[:-9])
+    monkeypatch.setattr("trials.exchange.readers.unpacking.MAX_FILE", 1000)
+    with pytest.raises(Unreadable, match="unpacked, it is larger than the limit"):
+        readers.read(packed)

@@ -24,6 +24,8 @@ from scenarios.trees import Tree, TreeFile, in_order, moved
 from trials.engine.sandbox_spec import entry_of
 
 _AS_DOCKER_RUNS_IT = {"workdir": FROM_IMAGE, "user": FROM_IMAGE, "writable": True, "entrypoint": True}
+# Harbor's tasks do not depend on these, but an Inspect task may.
+_NOT_HONOURED = ("hostname", "ports", "tmpfs")
 _LIKE_A_FILE = re.compile(r"^[./~]|\.ya?ml$|dockerfile", re.IGNORECASE)
 
 
@@ -61,10 +63,13 @@ def _from_compose(
         service = main_service(document, variables, name)
     except NotGiven as problem:
         raise ScenarioError(label, f"it needs the variable {problem.name}, which is not set") from None
+    service.unsupported += [f"the compose file's `{key}`" for key in _NOT_HONOURED if key in service.keys]
     if service.unsupported:
         raise Unsupported(label, f"not supported: {'; '.join(dict.fromkeys(service.unsupported))}")
     if not (service.image or service.dockerfile):
         raise ScenarioError(label, f"the service `{name}` has neither an `image` nor a `build`")
+    if not {"command", "entrypoint"} & service.keys:
+        service.settings["image_command"] = True
     return _container(service, folder, left_out)
 
 

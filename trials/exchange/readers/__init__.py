@@ -9,7 +9,7 @@ from trials.exchange.readers import atif, chat, claude_code, codex, inspect_log,
 from trials.exchange.readers.conversation.messages import is_message
 from trials.exchange.readers.json_stream import JsonStream
 from trials.exchange.readers.sample import NO_TURN, Sample, SampleTurn, Unreadable, at
-from trials.exchange.readers.unpacking import Archive, check_size, documents_in
+from trials.exchange.readers.unpacking import Archive, check_size, documents_in, gunzipped
 
 MAX_SAMPLES = 100_000
 MAX_MESSAGES = 100_000
@@ -40,7 +40,7 @@ def read(content: bytes) -> list[tuple[str, Sample]]:
     """Each sample, with the name of its format. Raises Unreadable."""
     check_size(len(content))
     found: list[tuple[str, Sample]] = []
-    for name, sample in _samples(content):
+    for name, sample in _samples(gunzipped(content)):
         if len(found) == MAX_SAMPLES:
             raise Unreadable(f"it has more than the limit of {MAX_SAMPLES:,} samples")
         if len(sample.entries) > MAX_MESSAGES:

@@ -1,5 +1,6 @@
 """Parses a file's bytes (JSON, JSON Lines or a zip archive) into JSON values, within size and depth limits."""
 
+import gzip
 import io
 import json
 import re
@@ -14,6 +15,7 @@ from trials.exchange.readers.sample import TOO_DEEP, Unreadable, check_depth
 MAX_FILE = 256 << 20  # Also for each member of an archive.
 MAX_EXPANSION = 1 << 30
 
+_GZIP = b"\x1f\x8b"
 _ZSTANDARD = 93
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
@@ -45,6 +47,18 @@ def documents_in(content: bytes) -> list[object]:
         documents.append(document)
         position = after_space(text, position)
     return documents
+
+
+def gunzipped(content: bytes) -> bytes:
+    """Content that is not gzipped is returned as it is."""
+    if not content.startswith(_GZIP):
+        return content
+    try:
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_FILE + 1)
+    except (OSError, EOFError, zlib.error):
+        raise Unreadable("it is truncated or damaged: gzip cannot unpack it") from None
+    check_size(len(unpacked), "unpacked, it")
+    return unpacked
 
 
 def _decoded(content: bytes) -> str:

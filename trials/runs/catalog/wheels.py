@@ -1,6 +1,7 @@
 """Stores the wheel of an agent program as a blob, so that every worker has it and a harness names its exact bytes."""
 
 import io
+import lzma
 import re
 import zipfile
 import zlib
@@ -14,6 +15,7 @@ from trials.runs.storage import blobs
 MAX_BYTES, MAX_UNPACKED_BYTES = 512 << 20, 4 << 30
 
 _MAX_METADATA_BYTES = 4 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError, EOFError, ValueError, OSError, MemoryError)
 
 
 class WheelError(Exception):
@@ -50,7 +52,7 @@ def _check(name: str, content: bytes) -> None:
             if len(found) != 1 or found[0].file_size > _MAX_METADATA_BYTES:
                 raise WheelError(f"{name} is not a wheel: it must have one .dist-info/METADATA.")
             metadata = BytesHeaderParser().parsebytes(archive.read(found[0]))
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError):
+    except _DAMAGE:
         raise WheelError(f"{name} is not a wheel, or is damaged.") from None
     for requirement in map(str, metadata.get_all("Requires-Dist") or ()):
         if "@" in requirement:  # For a URL, pip would run the package's build script outside any sandbox.

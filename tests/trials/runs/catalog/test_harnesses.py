@@ -1,4 +1,5 @@
 import io
+import zipfile
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -146,3 +147,14 @@ def test_a_wheel_over_a_limit_is_refused(monkeypatch, limit, cause):
     monkeypatch.setattr(wheels, limit, 100)
     with pytest.raises(wheels.WheelError, match=cause):
         wheels.store(NAME, io.BytesIO(wheel()))
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_wheel_whose_compressed_data_is_damaged_is_refused(method):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        archive.writestr(name := "a-1.dist-info/METADATA", "Name: a\n" * 50)
+    file.seek(30 + len(name) + 4)  # A little after the member's header.
+    file.write(b"\xff" * 12)
+    file.seek(0)
+    with pytest.raises(wheels.WheelError, match="is damaged"):
+        wheels.store("a-1-py3-none-any.whl", file)
