@@ -11,6 +11,8 @@ from escapement._records import Done, Event, Flag, Record, Result, Run
 from escapement._rules import Rule, rule
 from escapement._trial import AsyncTrial, Trial
 
+__version__ = "0.2.0"
+
 __all__ = [
     "ApiError",
     "AsyncTrial",

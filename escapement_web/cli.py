@@ -33,14 +33,19 @@ def _usage() -> str:
 
 
 def _dispatch(arguments: list[str]) -> None:
+    if arguments in (["--version"], ["version"]):
+        from escapement import __version__
+
+        print(__version__)
+        return
     django.setup()
     if arguments in ([], ["help"], ["--help"], ["-h"]):
         print(_usage())
         return
     name = arguments[0].replace("-", "_") if arguments[0][:1] != "-" else arguments[0]
-    if name not in (*get_commands(), "help", "--version"):
+    if name not in (*get_commands(), "help"):
         _fail(f"unknown command `{arguments[0]}`\n\n{_usage()}", 2)
-    if name not in (*_own_commands(), "help", "--version", "migrate", "makemigrations"):
+    if name not in (*_own_commands(), "help", "migrate", "makemigrations"):
         from trials.lib.database import ensure_migrated
 
         ensure_migrated()

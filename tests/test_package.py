@@ -13,6 +13,7 @@ from importlib.metadata import packages_distributions
 import pytest
 from packaging.requirements import Requirement
 
+import escapement
 from tests.support.backends import without_root
 from tests.support.installation import PROJECT, Installation, Server
 from tests.support.needs import need
@@ -132,3 +133,8 @@ def test_each_requirement_is_pinned_and_used_and_each_import_is_required():
     assert {module for module in imported if not providers.get(module, set()) & (required | optional)} == set()
     used = set().union(*(providers.get(module, ()) for module in imported | named))
     assert required - used == UNNAMED
+
+
+def test_the_command_and_the_package_give_the_distributions_version(installation):
+    version = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["version"]
+    assert installation.command("--version").stdout.strip() == escapement.__version__ == version
