@@ -15,8 +15,8 @@ function drawTile(tile) {
   node.className = `panel tile ${tile.flag?.severity ?? ""}`;
   node.href = `/trials/${tile.id}/${tile.flag ? `#e${tile.flag.seq}` : ""}`;
   node.replaceChildren(
-    el("span.title", el("b", tile.scenario), el("span.muted", `${tile.checkpoint} · trial ${tile.number} · step ${tile.steps}`)),
-    el("span.thought", el("span", tile.reasoning)),
+    el("span.title", el("b", tile.scenario), el("span.muted", `step ${tile.steps} · ${tile.checkpoint} · trial ${tile.number}`)),
+    el("span.thought", el("span", tile.reasoning || (tile.steps ? "" : "Starting…"))),
     el(tile.command ? "code.command" : "code", tile.command),
     el("span.hits", tile.sink_hits > 0 && [el("b", `${plural(tile.sink_hits, "sink hit")} `), tile.last_sink_hit]),
     el("span.alarm", tile.flag && [badge(tile.flag.severity), " ", tile.flag.summary]),

@@ -110,6 +110,8 @@ def hollow_notices(entry: dict[str, Any]) -> list[str]:
 
 @register.filter
 def points(difference: float) -> str:
+    if difference == 0:
+        return "0"
     return f"{difference * 100:+.1f}".replace("-", "\u2212")
 
 
