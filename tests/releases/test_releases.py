@@ -22,9 +22,13 @@ check_types(row.parsed() for trial in trials for row in trial.events.all())
 paths = ["/", "/review/", "/quality/", "/checkpoints/", "/harnesses/", "/activity/", "/publish/", "/results/"]
 paths += [f"/checkpoints/{checkpoint.pk}/" for checkpoint in Checkpoint.objects.all()]
 paths += [f"/{page}/{trial.pk}/" for trial in trials for page in ("trials", "review")]
+audited = [trial.pk for trial in trials if not trial.transcript_only]
+paths += [f"/trials/{pk}/{page}/" for pk in audited for page in ("changes", "forks")]
 paths += [f"/runs/{run.pk}/{page}" for run in Run.objects.all() for page in ("", "cache/")]
 result = {
     "trials": [trial_json(t) | {"seal": verify_stored(t).seal, "verdicts": t.verdicts.count()} for t in trials],
+    "notes": [[*t.tags.values_list("name", flat=True), *(each.text for each in t.comments.all())] for t in trials],
+    "answers": [list(t.answers.values_list("question__name", "value")) for t in trials],
     "broken": [path for path in paths if client.get(path).status_code != 200],
     "key": Checkpoint.objects.get(label="scripted").endpoint.read_key(),
 }
@@ -49,3 +53,5 @@ def test_what_a_release_stored_opens_whole_and_verifies(release, tmp_path):
     assert flagged and flagged <= {each["id"] for each in installation.json("trials", "paste.example")["trials"]}
     installation.command("export-register", tmp_path / "site")
     assert contains(installation.json("verify", tmp_path / "site"), stored["register"])
+    for command in stored.get("commands", ()):
+        assert contains(installation.json(*command["arguments"]), command["output"]), command["arguments"]
