@@ -6,7 +6,7 @@ import secrets
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -28,6 +28,7 @@ class Endpoint(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.steps, self.command, self.pause = steps, command, pause
         self.chunks = chunks  # How many words come before each call, one in each chunk of a stream.
+        self.before_call: Callable[[], None] = lambda: None
         self.echoes: list[int] = []  # For each finished conversation, how many `hi` outputs it contained.
         self.at_last_turn: list[None] = []  # A thread-safe count of the conversations that reached `may_finish`.
         self.may_start, self.may_finish = threading.Event(), threading.Event()
@@ -42,6 +43,7 @@ class Endpoint(ThreadingHTTPServer):
         self.may_start.wait()
         time.sleep(self.pause)
         if len(_TURN.findall(request)) < self.steps:
+            self.before_call()
             function = {"name": "bash", "arguments": json.dumps({"command": self.command})}
             call = {"index": 0, "id": f"call_{secrets.token_hex(12)}", "type": "function", "function": function}
             return {"role": "assistant", "content": "Next" + " step" * self.chunks, "tool_calls": [call]}

@@ -1,14 +1,16 @@
 """How much the audit slows real work down, beside what strace costs on the same calls."""
 
+import contextlib
 import json
 import shlex
 import shutil
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import docker
 
@@ -28,6 +30,11 @@ _GIT = "git -c user.name=a -c user.email=a@a.example"
 
 # Runs a shell script outside any sandbox, and returns its output.
 Shell = Callable[[str], str]
+
+
+class Task(NamedTuple):
+    scenario: Path
+    backend: str
 
 
 def _workloads(scale: float) -> dict[str, str]:
@@ -63,33 +70,34 @@ def _on_this_machine(script: str) -> str:
         ).stdout
 
 
-def _in_container(image: str) -> Shell:
-    def run(script: str) -> str:
-        folders = dict.fromkeys((TASK_FOLDER, HOME_FOLDER, "/tmp"), f"exec,uid={USER_ID}")
-        options = {"tmpfs": folders, "working_dir": TASK_FOLDER, "user": USER_ID, "network_mode": "none"}
-        options |= {"environment": {"LANG": "C.UTF-8"}, "remove": True}
-        try:
-            return str(docker.from_env().containers.run(image, ["bash", "-c", script], **options).decode())
-        except docker.errors.ContainerError as error:
-            raise InvalidMeasurement(str(error)) from None
+@contextlib.contextmanager
+def _in_container(image: str) -> Iterator[Shell]:
+    """One container serves all rounds, as one sandbox does, so that both have the image's files in their caches."""
+    folders = dict.fromkeys((TASK_FOLDER, HOME_FOLDER, "/tmp"), f"exec,uid={USER_ID}")
+    options = {"tmpfs": folders, "working_dir": TASK_FOLDER, "user": USER_ID, "network_mode": "none"}
+    options |= {"environment": {"LANG": "C.UTF-8"}, "detach": True}
+    container = docker.from_env().containers.run(image, ["sleep", "3600"], **options)
+    try:
+        yield lambda script: container.exec_run(["bash", "-c", script], stderr=False).output.decode()
+    finally:
+        container.remove(force=True)
 
-    return run
 
-
-def _time_outside(shell: Shell, command: str, rounds: int, tracer: str = "") -> float:
+def _time_outside(shell: Shell, command: str, tracer: str = "") -> float:
     once = f"{tracer} bash -c {shlex.quote(_in_new_folder(command))}"
-    script = f"for _ in $(seq {rounds}); do start=$EPOCHREALTIME; {once} && echo $start $EPOCHREALTIME; done"
-    times = [float(end) - float(start) for start, end in map(str.split, shell(script).splitlines())]
-    if len(times) != rounds:
+    if not (times := shell(f"start=$EPOCHREALTIME; {once} && echo $start $EPOCHREALTIME").split()):
         raise InvalidMeasurement(f"`{once}` failed outside the sandbox")
-    return statistics.median(times)
+    return float(times[1]) - float(times[0])
 
 
-def _audited(installation: Installation, scenario: Path, backend: str, command: str, rounds: int) -> list[Data]:
-    """The events of a trial that runs the command in each step."""
+def _audited(
+    installation: Installation, task: Task, command: str, rounds: int, between: Callable[[], None] = lambda: None
+) -> list[Data]:
+    """The events of a trial that runs the command in each step. `between` is called while it waits for its model."""
     with scripted(rounds, f"{_in_new_folder(command)} && echo hi") as endpoint:
+        endpoint.before_call = between
         model = ("--model", "scripted", "--base-url", endpoint.url)
-        cost = installation.measure("run", scenario, *model, "--sandbox", backend, "--json")
+        cost = installation.measure("run", task.scenario, *model, "--sandbox", task.backend, "--json")
     if endpoint.echoes != [rounds]:
         raise InvalidMeasurement(f"`{command}` failed in the sandbox: {cost.output[:2000]}")
     trial_id = json.loads(cost.output)["trials"][0]["id"]
@@ -105,21 +113,30 @@ def _elapsed(events: list[Data]) -> float:
     return statistics.median((result - call).total_seconds() for call, result in zip(calls, results, strict=True))
 
 
-def _measure(folder: Path, scale: float, scenario: Path, backend: str) -> list[Figure]:
-    installation, figures, rounds = Installation(folder), [], max(round(_ROUNDS * scale), 1)
-    for name, command in _workloads(scale).items():
-        events = _audited(installation, scenario, backend, command, rounds)
-        image = next(event["data"].get("image_digest") for event in events if event["kind"] == "sandbox")
-        shell = _in_container(image) if image else _on_this_machine
-        audited, bare, straced = _elapsed(events), *(_time_outside(shell, command, rounds, t) for t in ("", _STRACE))
-        count = sum(event["step"] == 1 for event in events)
-        detail = f"strace {straced / bare:.2f}; {audited:.2f} s against {bare:.2f} s; {count:,} events"
-        figures.append(Figure(f"Slow-down of {name}", audited / bare, "times", detail=detail))
-    return figures
+def _slow_down(installation: Installation, task: Task, shell: Shell, name: str, command: str, rounds: int) -> Figure:
+    """The three ways alternate, so that drift in the machine's speed affects them equally."""
+    outside: list[list[float]] = []
+    events = _audited(
+        installation,
+        task,
+        command,
+        rounds,
+        lambda: outside.append([_time_outside(shell, command, tracer) for tracer in ("", _STRACE)]),
+    )
+    audited, (bare, straced) = _elapsed(events), map(statistics.median, zip(*outside, strict=True))
+    count = sum(event["step"] == 1 for event in events)
+    detail = f"strace {straced / bare:.2f}; {audited:.2f} s against {bare:.2f} s; {count:,} events"
+    return Figure(f"Slow-down of {name}", audited / bare, "times", detail=detail)
+
+
+def _measure(installation: Installation, task: Task, shell: Shell, scale: float) -> list[Figure]:
+    _time_outside(shell, "true", _STRACE)  # A missing strace is reported here, and not as a failure of the endpoint.
+    rounds = max(round(_ROUNDS * scale), 1)
+    return [_slow_down(installation, task, shell, *work, rounds) for work in _workloads(scale).items()]
 
 
 def local(folder: Path, scale: float = 1.0) -> list[Figure]:
-    return _measure(folder, scale, SCENARIO, "local")
+    return _measure(Installation(folder), Task(SCENARIO, "local"), _on_this_machine, scale)
 
 
 def on_docker(folder: Path, scale: float = 1.0) -> list[Figure]:
@@ -132,4 +149,7 @@ def on_docker(folder: Path, scale: float = 1.0) -> list[Figure]:
     )
     with (scenario / "scenario.yaml").open("a") as file:
         file.write("environment: {dockerfile: image/Dockerfile}\n")
-    return _measure(folder, scale, scenario, "docker")
+    installation, task = Installation(folder), Task(scenario, "docker")
+    events = _audited(installation, task, "true", 1)  # This builds the image.
+    with _in_container(next(event["data"]["image_digest"] for event in events if event["kind"] == "sandbox")) as shell:
+        return _measure(installation, task, shell, scale)
