@@ -30,7 +30,7 @@ class StopWaiter:
         """`cpu_quota` is how many processors the warden and its commands may use together."""
         self._processors = len(os.sched_getaffinity(0))
         self._may_poll = min(self._processors, cpu_quota) >= 2
-        self._has_spare_processor = False
+        self._load = 0.0  # The mean number of runnable threads, in which recent counts weigh most.
         self._stops = 0
         self._last_stop = self._next_load_check = 0.0
 
@@ -55,5 +55,6 @@ class StopWaiter:
             return False
         if now >= self._next_load_check:
             self._next_load_check = now + _LOAD_CHECK_SECONDS
-            self._has_spare_processor = runnable_threads() <= self._processors
-        return self._has_spare_processor
+            runnable = runnable_threads()
+            self._load = (3 * self._load + runnable) / 4 if self._load else runnable
+        return self._load < self._processors + 0.6
