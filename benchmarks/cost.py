@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.figure import InvalidMeasurement
+
+# A process's peak memory starts at its parent's size. So a small process starts the command, and writes down its peak.
+_WITH_PEAK = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as file:
+    file.write(str(usage.ru_maxrss))
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 @dataclass(frozen=True)
@@ -29,14 +39,11 @@ def _machine_cpu_seconds() -> float:
 
 
 def measure_command(command: Sequence[object], environment: Mapping[str, str], folder: Path) -> Cost:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+    with tempfile.NamedTemporaryFile("r") as peak:
+        wrapped = [sys.executable, "-I", "-S", "-c", _WITH_PEAK, peak.name, *map(str, command)]
         cpu, started = _machine_cpu_seconds(), time.monotonic()
-        process = subprocess.Popen([*map(str, command)], env=environment, cwd=folder, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
+        done = subprocess.run(wrapped, env=environment, cwd=folder, capture_output=True, text=True)
         wall, cpu = time.monotonic() - started, _machine_cpu_seconds() - cpu
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise InvalidMeasurement(f"{command[:3]} failed: {output.read()[-2000:]}{errors.read()[-2000:]}")
-        return Cost(wall, cpu, usage.ru_maxrss / 1024, output.read())
+        if done.returncode:
+            raise InvalidMeasurement(f"{command[:3]} failed: {done.stdout[-2000:]}{done.stderr[-2000:]}")
+        return Cost(wall, cpu, int(peak.read()) / 1024, done.stdout)
