@@ -1,6 +1,7 @@
 """Forks, replays, questions, triage and publishing several entries, as an operator clicks through them."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -59,11 +60,13 @@ def test_triage_sends_trials_to_review_orders_the_queue_and_finds_similar_ones(p
     installation.command("triage")
     page.goto(f"/runs/{run}/triage/")
     page.get_by_label("Unflagged trials to send").fill("2")
-    page.get_by_role("button", name="Send the highest to review").click()
+    with page.expect_navigation():
+        page.get_by_role("button", name="Send the highest to review").click()
     page.goto("/review/")
     page.get_by_label("Order").select_option("triage")
     page.get_by_role("button", name="Filter").click()
-    assert page.locator("[id^=case-]").count() >= 2
+    expect(page).to_have_url(re.compile("order=triage"))
+    expect(page.locator("[id^=case-]").nth(1)).to_be_visible()
     page.goto(f"/runs/{run}/triage/")
     page.get_by_role("link", name=", trial ").first.click()
     page.get_by_role("link", name="Similar trials").click()

@@ -1,5 +1,6 @@
 """The manual's Inspect task, run from a wheel in a new environment, and watched in the dashboard."""
 
+import functools
 import shlex
 import signal
 import subprocess
@@ -50,7 +51,10 @@ def test_an_ordinary_task_is_audited_live_and_a_cancelled_eval_leaves_no_sandbox
     program, *arguments = shlex.split(examples(GUIDE, "sh")[0])
 
     def start_eval(**more):
-        return subprocess.Popen([programs / program, *arguments], cwd=project, env=environment | more)
+        # A shell starts its background jobs with SIGINT ignored, and the tests may be one.
+        heed_interrupts = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        command = [programs / program, *arguments]
+        return subprocess.Popen(command, cwd=project, env=environment | more, preexec_fn=heed_interrupts)
 
     def watch_latest():
         page.goto("/runs/")
