@@ -161,12 +161,14 @@ export class Step {
     if (this.view.isLoading && !this.size && !this.streams.size) return;
     const open = [...this.card.querySelectorAll("details.event[open]")].map((row) => row.id);
     const focused = this.card.contains(document.activeElement) && document.activeElement.closest(".event")?.id;
+    const isTitleFocused = this.card.querySelector("h2 a") === document.activeElement;
     this.card.className = `panel step${this.request?.data.purpose ? " aside" : ""}${this.tone ? ` marked ${this.tone}` : ""}`;
     const seen = this.observedColumn();
     const said = el(this.isGrading ? "div.said.grading" : "div.said", this.transcriptColumn(), [...this.streams.values()]);
     this.card.replaceChildren(this.header(), seen ? el(this.extent === "first" ? "div.sides" : "div.sides.extended", said, seen) : said);
     if (this.flags.length) this.card.append(el("div.step-flags", this.flags.map((flag) => el("p", badge(flag.severity), " ", flag.summary))));
     for (const id of open) this.card.querySelector(`#${id}`)?.setAttribute("open", "");
+    if (isTitleFocused) this.card.querySelector("h2 a").focus({ preventScroll: true });
     if (focused) this.card.querySelector(`#${focused} :is(summary, a)`)?.focus({ preventScroll: true });
   }
 

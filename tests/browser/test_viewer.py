@@ -56,6 +56,9 @@ def test_the_viewer_resumes_with_no_gap_and_no_repeat(page, server, endpoint, in
 
     page.get_by_label("Routine").check()
     events = installation.events(page.url.split("/")[-2])
+    expect(page.locator(f"#e{events[-1]['seq']}")).to_be_attached()
+    if (more := page.get_by_role("button", name="Show more")).count():  # The grader makes about ten events.
+        more.click()
     expect(page.locator(".event")).to_have_count(len(events))
     shown = page.locator(".event").evaluate_all("nodes => nodes.map(node => Number(node.id.slice(1)))")
     assert sorted(shown) == [event["seq"] for event in events]
@@ -92,8 +95,13 @@ def test_search_filters_and_links_lead_to_events(page, installation):
     page.get_by_label("Flagged only").check()
     expect(visible_steps).to_have_text(["Step 2"])
     page.get_by_label("Flagged only").uncheck()
+    expect(visible_steps).to_have_count(5)
 
+    page.evaluate("scrollTo(0, 0)")  # `n` goes on from the top of the screen.
     page.keyboard.press("n")
+    expect(page.locator("#s2 h2 a")).to_be_focused()
+    page.get_by_label("Reasoning").dispatch_event("click")  # This draws the steps again, and moves no focus.
+    expect(page.locator(".reasoning")).to_have_count(1)
     expect(page.locator("#s2 h2 a")).to_be_focused()
     seq = trial["flags"][0]["evidence"][0]
     page.locator("#flags").get_by_role("link", name=f"#{seq}").click()

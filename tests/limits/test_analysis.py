@@ -17,6 +17,7 @@ from trials.review.models import Ranking
 from trials.review.triage import background, ranking
 from trials.runs.forms.fork import ForkForm
 from trials.runs.forms.question import QuestionForm
+from trials.runs.models import Trial
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,7 @@ def test_one_file_is_copied_only_so_often(local):
 
 def test_triage_learns_from_the_latest_verdicts_of_each_kind_and_scores_the_latest_trials(db, monkeypatch):
     teach()
+    Trial.objects.update(is_case=False)  # A trial that was sampled by chance would be scored too.
     monkeypatch.setattr(ranking, "MAX_VERDICTS", 10)
     monkeypatch.setattr(background, "MAX_SCORED", 2)
     monkeypatch.setattr(background.os, "nice", lambda _: None)
