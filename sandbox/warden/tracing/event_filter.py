@@ -38,7 +38,7 @@ class EventFilter:
         self._metadata_changes: set[tuple[str, str]] = set()
 
     def is_watched(self, file_info: Message) -> bool:
-        return "origin" in file_info or self._resolver.watched.covering(file_info["path"]) is not None
+        return "origin" in file_info or self._resolver.watched.covering(file_info.get("path")) is not None
 
     def is_never_recorded(self, file_info: Message) -> bool:
         """Whether an agent's read of this file is sure to be only counted. It may be so for other files too."""
@@ -93,12 +93,8 @@ class EventFilter:
         if process.step != self.step and not process.is_agent_program:
             data["from_step"] = process.step
         self.pending.append((kind, data))
-        if kind not in ("file", "process") or self._names_watched_path(data):
+        if kind not in ("file", "process") or self.is_watched(data) or self._resolver.watched.covering(data.get("to")):
             self.is_urgent = True
-
-    def _names_watched_path(self, data: Message) -> bool:
-        covering = self._resolver.watched.covering
-        return bool("origin" in data or covering(data.get("path")) or covering(data.get("to")))
 
     def count(self, what: str) -> None:
         self._counts[what] = self._counts.get(what, 0) + 1

@@ -13,6 +13,7 @@ from sandbox.warden import linux
 _POLL_SECONDS = 0.0003
 _BURST_STOPS, _BURST_GAP = 64, 0.02  # A burst is so many stops with no longer pause between two of them.
 _LOAD_CHECK_SECONDS = 0.005
+_LOAD_MARGIN = 0.6  # A command's parent and the worker also run now and then. That alone should not stop the polling.
 _FLAGS = os.WNOHANG | linux.WAIT_FOR_ALL
 
 
@@ -57,4 +58,4 @@ class StopWaiter:
             self._next_load_check = now + _LOAD_CHECK_SECONDS
             runnable = runnable_threads()
             self._load = (3 * self._load + runnable) / 4 if self._load else runnable
-        return self._load < self._processors + 0.6
+        return self._load < self._processors + _LOAD_MARGIN
